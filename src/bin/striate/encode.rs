@@ -1,0 +1,108 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use striate::io::{AtomicFile, Dataset, NpyWriter};
+use striate::{Encoding, Hierarchy, Pool, Pooling, Size, Source};
+
+use crate::console::{Console, counted};
+use crate::data::Reading;
+use crate::outputs;
+
+/// Values encoded between writes.
+const CHUNK_VALUES: usize = 1 << 22;
+
+/// Write a layer's output as an array with a row for each sample, and a list of where each came from
+#[derive(clap::Args)]
+pub struct Encode {
+    /// A model that `train` wrote
+    model: PathBuf,
+
+    /// Data, as `train` takes it
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
+
+    /// The array to write; OUT.rows.csv names the file that each row came from
+    #[arg(short, long, value_name = "OUT.npy")]
+    output: PathBuf,
+
+    /// The layer, counted from 1 [default: the top one]
+    #[arg(long, value_name = "N")]
+    layer: Option<usize>,
+
+    /// Summarise each neuron over the sample, so that samples of any size give rows of one length
+    #[arg(long, value_parser = ["mean", "max"])]
+    pool: Option<String>,
+
+    /// Pool over a grid of regions, such as 2x2, in place of the whole sample
+    #[arg(long, value_name = "HxW", requires = "pool")]
+    regions: Option<Size>,
+
+    /// Stretch every picture to this height and width first
+    #[arg(long, value_name = "HxW")]
+    resize: Option<Size>,
+
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Encode {
+    pub fn run(self, console: Console) -> Result<()> {
+        let hierarchy = Hierarchy::load(&self.model)?;
+        let layer = self.layer.unwrap_or(hierarchy.depth());
+        hierarchy.layer(layer)?;
+        outputs::check_result(&self.output, &["npy"], [self.model.as_path()])?;
+        let data = self.reading.open(&self.data, console)?;
+        let origins = self.output.with_extension("rows.csv");
+        outputs::check_writable(&self.output, data.inputs())?;
+        outputs::check_result(&origins, &["csv"], data.inputs())?;
+
+        let pooling = self.pool.map(|pool| Pooling {
+            pool: if pool == "max" { Pool::Max } else { Pool::Mean },
+            regions: self.regions.unwrap_or(1.into()),
+        });
+        let encoder = hierarchy
+            .encoder(&data, Encoding { layer: Some(layer), pooling, resize: self.resize })?;
+        let (row, shape) = (encoder.shape().to_vec(), [data.len(), encoder.shape().values()]);
+        let mut writer = NpyWriter::create(&self.output, &shape)?;
+        let bar = console.bar("Encoding".into(), data.len());
+        let chunk = (CHUNK_VALUES / shape[1].max(data.shape(0).values()))
+            .max(2 * rayon::current_num_threads());
+        for start in (0..data.len()).step_by(chunk) {
+            let rows = encoder.rows(start..data.len().min(start + chunk))?;
+            writer.write(rows.view())?;
+            bar.inc(rows.nrows() as u64);
+        }
+        drop(bar);
+        let list = list_origins(&origins, &data)
+            .with_context(|| format!("cannot write {}", origins.display()))?;
+        writer.finish()?;
+        list.commit()?;
+
+        let [output, origins] = [&self.output, &origins].map(|path| path.display().to_string());
+        let rows = counted(shape[0], "row");
+        let text = format!(
+            "Wrote {output}: {rows} of layer {layer}, each reshaping to {row:?}.\nWrote {origins}: the file that each row came from."
+        );
+        console.result(text, json!({ "output": output, "rows": origins, "layer": layer, "shape": shape, "row_shape": row }))
+    }
+}
+
+fn list_origins(path: &Path, data: &Dataset) -> Result<AtomicFile> {
+    let mut file = AtomicFile::create(path)?;
+    let mut list = csv::Writer::from_writer(&mut file);
+    list.write_record(["row", "file", "index", "label"])?;
+    for row in 0..data.len() {
+        let origin = data.origin(row);
+        let name = outputs::as_text(&origin.path.to_string_lossy(), "./");
+        list.serialize((
+            row,
+            name,
+            origin.index,
+            outputs::as_text(data.label(row).unwrap_or_default(), "'"),
+        ))?;
+    }
+    list.flush()?;
+    drop(list);
+    Ok(file)
+}

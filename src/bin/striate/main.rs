@@ -1,0 +1,78 @@
+//! The command line: a thin file for each subcommand, over the library.
+
+mod console;
+mod data;
+mod encode;
+mod export;
+mod inspect;
+mod outputs;
+mod preset;
+mod recipe;
+mod show;
+mod summary;
+mod train;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand, value_parser};
+
+use crate::console::Console;
+
+/// Learns hierarchies of features from unlabelled images, video and arrays.
+#[derive(Parser)]
+#[command(version, after_help = "Start with `striate train`, which learns from built-in digits.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    console: Console,
+
+    /// Threads to use, which never changes a result [default: one for each core]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024), help_heading = "General")]
+    threads: Option<u16>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Train(train::Train),
+    Preset(preset::Preset),
+    Inspect(inspect::Inspect),
+    Show(show::Show),
+    Export(export::Export),
+    Encode(encode::Encode),
+}
+
+fn run(Cli { command, console, threads }: Cli) -> Result<()> {
+    rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(0, usize::from)).build_global()?;
+    match command {
+        Command::Train(command) => command.run(console),
+        Command::Preset(command) => command.run(console),
+        Command::Inspect(command) => command.run(console),
+        Command::Show(command) => command.run(console),
+        Command::Export(command) => command.run(console),
+        Command::Encode(command) => command.run(console),
+    }
+}
+
+fn main() -> ExitCode {
+    let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
+    // Whoever was reading, such as `head`, has had enough.
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    let hint = match error.downcast_ref() {
+        Some(striate::Error::MixedSizes { .. }) => "; pass --pool mean, --pool max or --resize HxW",
+        Some(striate::Error::UnreadablePicture(_)) => {
+            "; convert it, or pass --skip-unreadable to leave such pictures out"
+        }
+        _ => "",
+    };
+    console::to_stderr(format_args!("error: {error:#}{hint}"));
+    ExitCode::FAILURE
+}

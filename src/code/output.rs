@@ -1,0 +1,44 @@
+//! What a node passes to the layer above.
+
+use serde::{Deserialize, Serialize};
+
+use crate::kernel::{Row, SparseRows, Winner, normalise};
+
+/// How a node's activations `A`, the cosines of its input with its features, become its output.
+/// A blank patch gives zeros in every case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Output {
+    /// `max(0, A - cutoff * max A)`, scaled to unit length: the few neurons that nearly won.
+    #[default]
+    Sharpened,
+    /// 1 for the winner and 0 for the rest.
+    States,
+    /// `A` itself.
+    Activations,
+}
+
+impl Output {
+    /// Whether most outputs are zero.
+    pub(crate) fn is_sparse(self) -> bool {
+        self != Self::Activations
+    }
+}
+
+impl SparseRows {
+    /// Adds a row of [`Output::Sharpened`].
+    pub(crate) fn push_sharpened(&mut self, activations: &[f32], cutoff: f32) {
+        self.append_above(activations, cutoff);
+        normalise(self.open_values());
+        self.end_row();
+    }
+
+    /// Adds a row of [`Output::States`].
+    pub(crate) fn push_state(&mut self, input: Row, winner: Winner) {
+        if winner.activation != 0.0 || input.values().iter().any(|&value| value != 0.0) {
+            self.append(&[winner.neuron], &[1.0], 0);
+        }
+        self.end_row();
+    }
+}

@@ -1,0 +1,151 @@
+//! Arrays as files store them, and the samples that they hold.
+
+use std::io::Read;
+
+use ndarray::{ArrayViewD, ShapeBuilder};
+use rayon::prelude::*;
+
+use super::axes::{Axes, LETTERS};
+use super::element::Element;
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::signal::{Sample, Shape, Source};
+
+/// An array whose axes have no meaning yet.
+pub(super) struct RawArray {
+    pub element: Element,
+    pub shape: Vec<usize>,
+    /// Whether the first axis varies fastest, as in Fortran and MATLAB.
+    pub column_major: bool,
+    pub bytes: Vec<u8>,
+}
+
+impl RawArray {
+    /// Reads the values that a header announced. Memory grows only as they really arrive.
+    pub fn read(
+        mut reader: impl Read,
+        element: Element,
+        shape: Vec<usize>,
+        column_major: bool,
+    ) -> Result<Self, String> {
+        let size = shape
+            .iter()
+            .fold(element.size() as u64, |size, &length| size.saturating_mul(length as u64));
+        if size > limits::ARRAY_BYTES {
+            return Err(format!(
+                "found shape {shape:?}, expected at most {} bytes of values",
+                limits::ARRAY_BYTES
+            ));
+        }
+        let mut bytes = Vec::new();
+        // Asking for a byte more also makes gzip verify its checksum.
+        let read = (&mut reader).take(size + 1).read_to_end(&mut bytes);
+        let found = bytes.len() as u64;
+        match read {
+            Err(error) => Err(format!(
+                "the file is damaged or cut short after {found} of {size} bytes of values ({error})"
+            )),
+            Ok(_) if found < size => Err(format!(
+                "the file is cut short: found {found} bytes of values, expected {size} for shape {shape:?}"
+            )),
+            Ok(_) if found > size => Err(format!(
+                "found more bytes of values than the {size} expected for shape {shape:?}"
+            )),
+            Ok(_) => Ok(Self { element, shape, column_major, bytes }),
+        }
+    }
+
+    /// Gives the axes their meaning: that of `axes`, or else the usual one.
+    pub fn into_samples(self, axes: Option<&Axes>) -> Result<StoredArray, String> {
+        let Self { element, shape: lengths, column_major, bytes } = self;
+        if bytes.is_empty() {
+            return Err(format!("found shape {lengths:?}, expected at least one value"));
+        }
+        let axes = axes.cloned().map_or_else(|| Axes::guess(&lengths), Ok)?;
+        if axes.len() != lengths.len() {
+            return Err(format!(
+                "found shape {lengths:?}, expected {} axes for --axes {axes}",
+                axes.len()
+            ));
+        }
+        let stride = |axis: usize| {
+            if column_major { &lengths[..axis] } else { &lengths[axis + 1..] }.iter().product()
+        };
+        let length = |axis: Option<usize>| axis.map_or(1, |axis| lengths[axis]);
+        let within: Vec<Option<usize>> =
+            LETTERS[1..].chars().map(|letter| axes.position(letter)).collect();
+        let grid = within[..3].iter().flatten().map(|&axis| lengths[axis]);
+        let shape = Shape::new(&grid.chain([length(within[3])]).collect::<Vec<_>>())
+            .map_err(|error| error.problem())?;
+        let len = length(axes.position('n'));
+
+        let order: Vec<usize> =
+            axes.position('n').into_iter().chain(within.into_iter().flatten()).collect();
+        let strides: Vec<usize> = order.iter().map(|&axis| stride(axis)).collect();
+        let lengths: Vec<usize> = order.iter().map(|&axis| lengths[axis]).collect();
+        let bytes = match element.size() {
+            1 => reorder::<1>(bytes, &lengths, &strides),
+            2 => reorder::<2>(bytes, &lengths, &strides),
+            4 => reorder::<4>(bytes, &lengths, &strides),
+            _ => reorder::<8>(bytes, &lengths, &strides),
+        };
+        let array = StoredArray { element, shape, len, bytes };
+        array.check_finite().map_err(|error| error.to_string())?;
+        Ok(array)
+    }
+}
+
+/// The elements of a strided array, in row-major order.
+fn reorder<const SIZE: usize>(bytes: Vec<u8>, lengths: &[usize], strides: &[usize]) -> Vec<u8> {
+    let elements = bytes.as_chunks::<SIZE>().0;
+    let view = ArrayViewD::from_shape(lengths.to_vec().strides(strides.to_vec()), elements);
+    let view = view.expect("the strides are a permutation of the array's own");
+    if view.is_standard_layout() {
+        return bytes;
+    }
+    view.as_standard_layout().into_owned().into_raw_vec_and_offset().0.into_flattened()
+}
+
+/// Samples of one shape, one after another, in the type that their file had.
+pub(super) struct StoredArray {
+    pub element: Element,
+    pub shape: Shape,
+    pub len: usize,
+    pub bytes: Vec<u8>,
+}
+
+impl StoredArray {
+    fn check_finite(&self) -> Result<()> {
+        let suspects = (0..if self.element.is_float() { self.len } else { 0 }).into_par_iter();
+        suspects
+            .find_map_first(|index| {
+                self.read(index).map_err(|error| error.at(self.name(index))).err()
+            })
+            .map_or(Ok(()), Err)
+    }
+}
+
+impl Source for StoredArray {
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn shape(&self, _: usize) -> Shape {
+        self.shape
+    }
+
+    fn read(&self, index: usize) -> Result<Sample, Error> {
+        let size = self.shape.values() * self.element.size();
+        let mut values = Vec::new();
+        self.element.decode(&self.bytes[index * size..][..size], &mut values);
+        let white = self.element.white();
+        if self.shape.axes >= 2 && white != 1.0 {
+            values.iter_mut().for_each(|value| *value /= white);
+        }
+        Sample::checked(self.shape, values)
+    }
+
+    fn name(&self, index: usize) -> String {
+        format!("{} {index}", if self.shape.axes == 0 { "row" } else { "sample" })
+    }
+}

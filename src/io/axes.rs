@@ -1,0 +1,88 @@
+//! What each axis of an array means.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::{Error, Result};
+
+/// The letters, in the order that samples keep their axes.
+pub(super) const LETTERS: &str = "nthwc";
+
+/// A letter for each axis of an array: `n` samples, `t` time, `h` height, `w` width, `c` channels.
+///
+/// ```
+/// let images_last: striate::io::Axes = "hwn".parse()?;
+/// assert!("nhh".parse::<striate::io::Axes>().is_err());
+/// # Ok::<(), striate::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Axes(String);
+
+impl Axes {
+    /// The usual meaning of an array of this shape, unless it could as well have another.
+    pub(super) fn guess(shape: &[usize]) -> Result<Self, String> {
+        let unsure =
+            |choices: &str| Err(format!("the shape {shape:?} is ambiguous; pass {choices}"));
+        let letters = match *shape {
+            [_] => return unsure("--axes c for one row, or --axes t for one sequence"),
+            [_, _] => "nc",
+            [_, _, 1] => return unsure("--axes hwc for one image, or --axes ntc for sequences"),
+            [_, _, 3] => {
+                return unsure(
+                    "--axes hwc for one colour image, or --axes nhw for narrow grey ones",
+                );
+            }
+            [a, b, c] if a == b && c < a => {
+                return unsure("--axes hwn if the images are along the last axis, or --axes nhw");
+            }
+            [_, _, _] => "nhw",
+            [_, _, _, 1 | 3] => "nhwc",
+            [a, b, 1 | 3, _] if a == b => {
+                return unsure("--axes hwcn if the images are along the last axis, or --axes nthw");
+            }
+            [_, 1 | 3, _, _] => {
+                return unsure(
+                    "--axes nchw for images with channels first, or --axes nthw for video",
+                );
+            }
+            [_, _, _, 2 | 4] => {
+                return unsure(
+                    "--axes nhwc for images with that many channels, or --axes nthw for video",
+                );
+            }
+            [_, _, _, _] => "nthw",
+            [_, _, _, _, 1 | 3] => "nthwc",
+            [_, _, _, _, _] => return unsure("--axes nthwc, ncthw or whichever order it has"),
+            _ => return Err(format!("found shape {shape:?}, expected one to five axes")),
+        };
+        Ok(Self(letters.into()))
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn position(&self, letter: char) -> Option<usize> {
+        self.0.find(letter)
+    }
+}
+
+impl FromStr for Axes {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let letters = text.to_lowercase();
+        let known = LETTERS.chars().filter(|&letter| letters.contains(letter)).count();
+        if known > 0 && known == letters.len() && letters.contains('h') == letters.contains('w') {
+            return Ok(Self(letters));
+        }
+        let expected = "a letter for each axis, such as nhw: n samples, t time, h height with w width, c channels";
+        Err(Error::setting("axes", format!("found {text:?}, expected {expected}")))
+    }
+}
+
+impl fmt::Display for Axes {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

@@ -1,0 +1,181 @@
+//! Finding the data in a folder, and what its layout says about parts and classes.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::format::Format;
+use super::{Part, idx, picture};
+use crate::error::{Error, Result, counted};
+use crate::network::Hierarchy;
+
+/// A file that holds samples.
+pub(super) struct Found {
+    pub path: PathBuf,
+    pub format: Format,
+    pub part: Option<Part>,
+    pub labels: Option<Labels>,
+}
+
+pub(super) enum Labels {
+    /// The name of the class folder that the file is in.
+    Class(String),
+    /// An IDX file with a label for each sample.
+    File(PathBuf),
+}
+
+/// Lists the data at `root`, a file or a folder, and adds any other files there to `strays`.
+pub(super) fn find(root: &Path, strays: &mut Vec<PathBuf>) -> Result<Vec<Found>> {
+    let kind = root.metadata().map_err(Error::reading(root))?;
+    let expected = format!("pictures ({}), IDX files or .npy arrays", picture::READABLE);
+    if !kind.is_dir() {
+        let format = if kind.is_file() { Format::of(root)? } else { None };
+        let found = if Hierarchy::is_model(root) { "a model" } else { "a file of an unknown kind" };
+        let format = format
+            .ok_or_else(|| Error::file(root, format!("found {found}, expected {expected}")))?;
+        return Ok(vec![Found {
+            path: root.into(),
+            format,
+            part: None,
+            labels: labels_beside(root),
+        }]);
+    }
+
+    let strays_before = strays.len();
+    let mut files = walk(root, strays)?;
+    drop_side_files(&mut files, strays, strays_before);
+    find_parts(root, &mut files, strays);
+    if files.is_empty() {
+        let found = match strays.len() - strays_before {
+            0 => "an empty folder".into(),
+            others => format!("only {} of other kinds", counted(others, "file")),
+        };
+        return Err(Error::file(root, format!("found {found}, expected {expected}")));
+    }
+    for file in &mut files {
+        let folders =
+            file.path.strip_prefix(root).ok().and_then(Path::parent).into_iter().flatten();
+        let class = folders
+            .map(|name| name.to_string_lossy().into_owned())
+            .nth(usize::from(file.part.is_some()));
+        file.labels = file.labels.take().or(class.map(Labels::Class));
+    }
+    Ok(files)
+}
+
+/// The files of known formats, in natural order: `2.png` comes before `10.png`.
+fn walk(root: &Path, strays: &mut Vec<PathBuf>) -> Result<Vec<Found>> {
+    let mut entries = WalkDir::new(root)
+        .min_depth(1)
+        .follow_links(true)
+        .sort_by(|a, b| {
+            let (a, b) = (a.file_name(), b.file_name());
+            natord::compare(&a.to_string_lossy(), &b.to_string_lossy()).then(a.cmp(b))
+        })
+        .into_iter();
+    let mut files = Vec::new();
+    while let Some(entry) = entries.next() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                let path = error.path().unwrap_or(root).to_owned();
+                match error.into_io_error() {
+                    Some(cause) if !is_hidden(&path) || path == root => {
+                        return Err(Error::reading(&path)(cause));
+                    }
+                    // A link to a folder above, or a broken hidden one.
+                    _ => strays.push(path),
+                }
+                continue;
+            }
+        };
+        let (kind, path) = (entry.file_type(), entry.into_path());
+        let format = if kind.is_file() && !is_hidden(&path) { Format::of(&path)? } else { None };
+        match format {
+            Some(format) => {
+                files.push(Found { labels: labels_beside(&path), path, format, part: None })
+            }
+            None if !kind.is_dir() => strays.push(path),
+            None if is_hidden(&path) => {
+                entries.skip_current_dir();
+                strays.push(path);
+            }
+            None => {}
+        }
+    }
+    Ok(files)
+}
+
+fn name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn is_hidden(path: &Path) -> bool {
+    let name = name(path);
+    name.starts_with('.') || name == "__MACOSX" || name == "@eaDir"
+}
+
+fn labels_beside(images: &Path) -> Option<Labels> {
+    let labels = idx::labels_name(name(images).trim_end_matches(".gz"))?;
+    let candidates = [labels.clone(), labels + ".gz"].map(|name| images.with_file_name(name));
+    candidates.into_iter().find(|path| path.is_file()).map(Labels::File)
+}
+
+/// Takes out the files that are in a data format, but are not more data.
+fn drop_side_files(files: &mut Vec<Found>, strays: &mut Vec<PathBuf>, first_stray: usize) {
+    let models = strays[first_stray..].iter().filter(|path| Hierarchy::is_model(path));
+    let models: HashSet<PathBuf> = models.map(|path| path.with_extension("")).collect();
+    let pictures_a_model = |path: &Path| {
+        let layer = path.with_extension("");
+        layer.extension().is_some_and(|ending| ending.to_string_lossy().starts_with("layer"))
+            && models.contains(&layer.with_extension(""))
+    };
+    let is_packed_copy = |path: &Path| {
+        path.extension().is_some_and(|ending| ending == "gz") && path.with_extension("").is_file()
+    };
+    strays.extend(
+        files
+            .extract_if(.., |file| pictures_a_model(&file.path) || is_packed_copy(&file.path))
+            .map(|file| file.path),
+    );
+    files.retain(|file| file.format != Format::Idx || !name(&file.path).contains("labels"));
+
+    // Arrays among pictures are codes or labels, and a picture beside IDX files is a preview.
+    let rank = |file: &Found| match file.format {
+        Format::Idx => 2,
+        format => u8::from(format.is_picture()),
+    };
+    let main = files.iter().map(rank).max();
+    strays.extend(files.extract_if(.., |file| Some(rank(file)) != main).map(|file| file.path));
+}
+
+/// Marks the training and test parts, if the folder has both.
+fn find_parts(root: &Path, files: &mut Vec<Found>, strays: &mut Vec<PathBuf>) {
+    let part = |file: &Found| {
+        let inside = file.path.strip_prefix(root).ok()?;
+        // A picture called train.jpg is a picture of a train.
+        let is_array = !file.format.is_picture();
+        let names = inside.iter().take(inside.iter().count() - usize::from(!is_array));
+        let name = if is_array {
+            names.map(|name| name.to_string_lossy()).collect::<Vec<_>>().join("/")
+        } else {
+            names.take(1).next()?.to_string_lossy().into()
+        };
+        name.to_lowercase().split(|letter: char| !letter.is_alphanumeric()).find_map(|word| {
+            match word {
+                "train" | "training" => Some(Part::Train),
+                "test" | "testing" | "t10k" => Some(Part::Test),
+                "val" | "valid" | "validation" => Some(Part::Validation),
+                _ => None,
+            }
+        })
+    };
+    let parts: Vec<Option<Part>> = files.iter().map(part).collect();
+    if parts.contains(&Some(Part::Train)) && parts.iter().flatten().any(|&part| part != Part::Train)
+    {
+        files.iter_mut().zip(parts).for_each(|(file, part)| file.part = part);
+        strays.extend(files.extract_if(.., |file| file.part.is_none()).map(|file| file.path));
+        files.sort_by_key(|file| file.part);
+    }
+}

@@ -1,0 +1,38 @@
+//! JPEG, decoded strictly. The `image` crate would fill a damaged file's missing part with grey.
+
+use image::metadata::Orientation;
+use image::{DynamicImage, GrayImage, RgbImage};
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::colorspace::ColorSpace;
+use zune_jpeg::zune_core::options::DecoderOptions;
+
+use super::picture::{Failure, check_size};
+
+pub(super) fn decode(bytes: &[u8]) -> Result<(DynamicImage, Orientation), Failure> {
+    let options = DecoderOptions::default()
+        .set_strict_mode(true)
+        .set_max_width(usize::MAX)
+        .set_max_height(usize::MAX);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
+    decoder.decode_headers()?;
+    let (width, height) = decoder.dimensions().ok_or("it has no size")?;
+    let grey = decoder.input_colorspace() == Some(ColorSpace::Luma);
+    check_size(height, width, if grey { 1 } else { 3 })?;
+    decoder.set_options(options.jpeg_set_out_colorspace(if grey {
+        ColorSpace::Luma
+    } else {
+        ColorSpace::RGB
+    }));
+    let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
+    let (pixels, width, height) = (decoder.decode()?, width as u32, height as u32);
+    let image = if grey {
+        GrayImage::from_raw(width, height, pixels).map(DynamicImage::from)
+    } else {
+        RgbImage::from_raw(width, height, pixels).map(DynamicImage::from)
+    };
+    Ok((
+        image.ok_or("it has fewer pixels than it says")?,
+        orientation.unwrap_or(Orientation::NoTransforms),
+    ))
+}

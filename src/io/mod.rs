@@ -1,0 +1,18 @@
+//! Reading data from files, and writing arrays. `docs/data.md` lists the formats.
+
+mod array;
+mod axes;
+mod dataset;
+mod element;
+mod folder;
+mod format;
+mod idx;
+mod jpeg;
+mod npy;
+mod picture;
+
+pub use axes::Axes;
+pub use dataset::{Dataset, Origin, Part, ReadOptions};
+pub use npy::NpyWriter;
+
+pub use crate::atomic::AtomicFile;

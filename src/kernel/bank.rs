@@ -1,0 +1,252 @@
+//! Weights packed for the product kernels, and the two things done with their products.
+
+use std::ops::Range;
+
+use fearless_simd::{f32x16, prelude::*};
+use rayon::prelude::*;
+
+use super::line::lane_numbers;
+use super::product::{self, Sink, Strips, TILE_ROWS};
+use super::{DenseRows, DenseView, LANES, Line, Rows, SparseRows, with_simd};
+
+/// Rows that meet one group of strips before the next group is brought into cache.
+const BLOCK: usize = 16 * TILE_ROWS;
+
+/// The best neuron for a row, and their inner product.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Winner {
+    pub neuron: u32,
+    pub activation: f32,
+}
+
+/// A weight matrix transposed into strips of 16 neurons.
+///
+/// The last strip is filled with copies of the last neuron. Ties go to the lowest index, so a copy
+/// never wins.
+#[derive(Clone, Debug)]
+pub(crate) struct Bank {
+    lines: Vec<Line>,
+    inputs: usize,
+    neurons: usize,
+}
+
+impl Bank {
+    pub fn new(weights: &DenseRows) -> Self {
+        Self::of_first(weights, weights.len())
+    }
+
+    /// Packs the first `neurons` rows of `weights`.
+    pub fn of_first(weights: &DenseRows, neurons: usize) -> Self {
+        let inputs = weights.width();
+        let mut lines = vec![Line::default(); neurons.div_ceil(LANES) * inputs];
+        let sources =
+            weights.values()[..neurons * weights.stride()].chunks(LANES * weights.stride());
+        for (strip, rows) in lines.chunks_mut(inputs).zip(sources) {
+            with_simd!(simd => pack(simd, rows, strip));
+        }
+        Self { lines, inputs, neurons }
+    }
+
+    /// Lets `edit` change the packed rows of `weights`, 16 at a time, and packs them again while
+    /// they are in cache. It gets their neuron numbers, and says whether it changed any.
+    pub fn edit(
+        &mut self,
+        weights: &mut DenseRows,
+        parallel: bool,
+        edit: impl Fn(Range<usize>, &mut [f32]) -> bool + Sync,
+    ) {
+        let stride = weights.stride();
+        let sources = weights.values_mut()[..self.neurons * stride].par_chunks_mut(LANES * stride);
+        let strips = self.lines.par_chunks_mut(self.inputs).zip(sources).enumerate();
+        let at_once = if parallel { 1 } else { usize::MAX };
+        strips.with_min_len(at_once).for_each(|(at, (strip, rows))| {
+            if edit(at * LANES..at * LANES + rows.len() / stride, rows) {
+                with_simd!(simd => pack(simd, rows, strip));
+            }
+        });
+    }
+
+    pub fn neurons(&self) -> usize {
+        self.neurons
+    }
+
+    /// Replaces `winners` with each row's best neuron, the lowest on ties.
+    pub fn winners<'a>(&self, rows: impl Into<Operand<'a>>, winners: &mut Vec<Winner>) {
+        let rows = rows.into();
+        let mut scratch = None;
+        let mut leaders = vec![Leader::NONE; BLOCK.min(rows.len())];
+        winners.clear();
+        for span in blocks(rows.len()) {
+            let leaders = &mut leaders[..span.len()];
+            leaders.fill(Leader::NONE);
+            self.multiply(rows, span, &mut scratch, &mut Contest(leaders));
+            with_simd!(simd => for leader in leaders.iter() {
+                winners.push(leader.winner(simd));
+            });
+        }
+    }
+
+    /// Replaces `products` with a row of inner products for each of `rows`.
+    pub fn products<'a>(&self, rows: impl Into<Operand<'a>>, products: &mut DenseRows) {
+        debug_assert_eq!(products.width(), self.neurons);
+        let rows = rows.into();
+        let mut scratch = None;
+        let strips = self.neurons.div_ceil(LANES);
+        products.resize(rows.len());
+        for span in blocks(rows.len()) {
+            let lines = &mut products.lines_mut()[span.start * strips..];
+            self.multiply(rows, span, &mut scratch, &mut Table { lines, strips });
+        }
+        if !self.neurons.is_multiple_of(LANES) {
+            products.iter_mut().for_each(|row| row[self.neurons..].fill(0.0));
+        }
+    }
+
+    fn multiply(
+        &self,
+        rows: Operand,
+        span: Range<usize>,
+        scratch: &mut Option<SparseRows>,
+        sink: &mut impl Sink,
+    ) {
+        let strips = Strips { lines: &self.lines, inputs: self.inputs };
+        let (sparse, span) = match rows {
+            Operand::Sparse(rows) => (rows, span),
+            Operand::Dense(rows) => {
+                let block = rows.slice(span);
+                if !self.gains_by_skipping_zeros(block) {
+                    return with_simd!(simd => product::dense(simd, strips, block, sink));
+                }
+                let sparse = scratch.get_or_insert_with(|| SparseRows::new(self.inputs));
+                sparse.compress(block);
+                (&*sparse, 0..block.len())
+            }
+        };
+        with_simd!(simd => product::sparse(simd, strips, sparse, span, sink));
+    }
+
+    /// Judges by a few rows: a wrong guess costs time, and changes no result.
+    fn gains_by_skipping_zeros(&self, block: DenseView) -> bool {
+        if self.neurons < 4 * LANES || self.inputs < 2 * LANES {
+            return false;
+        }
+        let probes = (0..block.len()).step_by(11).map(|index| block.row(index));
+        let (mut nonzeros, mut values) = (0, 0);
+        for row in probes {
+            nonzeros += row.iter().map(|&value| u32::from(value != 0.0)).sum::<u32>() as usize;
+            values += row.len();
+            if nonzeros == values {
+                return false;
+            }
+        }
+        2 * nonzeros < values
+    }
+}
+
+fn blocks(len: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len).step_by(BLOCK).map(move |start| start..len.min(start + BLOCK))
+}
+
+/// The rows on the left of a product.
+#[derive(Clone, Copy)]
+pub(crate) enum Operand<'a> {
+    Dense(DenseView<'a>),
+    Sparse(&'a SparseRows),
+}
+
+impl Operand<'_> {
+    fn len(&self) -> usize {
+        match self {
+            Self::Dense(rows) => rows.len(),
+            Self::Sparse(rows) => rows.len(),
+        }
+    }
+}
+
+impl<'a> From<DenseView<'a>> for Operand<'a> {
+    fn from(rows: DenseView<'a>) -> Self {
+        Self::Dense(rows)
+    }
+}
+
+impl<'a> From<&'a Rows> for Operand<'a> {
+    fn from(rows: &'a Rows) -> Self {
+        match rows {
+            Rows::Dense(rows) => Self::Dense(rows.view()),
+            Rows::Sparse(rows) => Self::Sparse(rows),
+        }
+    }
+}
+
+/// Transposes up to 16 padded rows into a strip, in squares of 16 by 16.
+#[inline(always)]
+fn pack<S: Simd>(simd: S, rows: &[f32], strip: &mut [Line]) {
+    let rows: &[Line] = bytemuck::cast_slice(rows);
+    let row_lines = strip.len().div_ceil(LANES);
+    let last = rows.len() / row_lines - 1;
+    for (at, target) in strip.chunks_mut(LANES).enumerate() {
+        let mut square = [f32x16::splat(simd, 0.0); LANES];
+        for (row, vector) in square.iter_mut().enumerate() {
+            *vector = rows[row.min(last) * row_lines + at].load(simd);
+        }
+        // Each perfect shuffle moves one bit of the row number into the lane number.
+        for _ in 0..LANES.ilog2() {
+            let before = square;
+            for row in 0..LANES / 2 {
+                (square[2 * row], square[2 * row + 1]) =
+                    before[row].interleave(before[row + LANES / 2]);
+            }
+        }
+        for (line, vector) in target.iter_mut().zip(square) {
+            line.store(vector);
+        }
+    }
+}
+
+/// A row's greatest product so far in each lane, and the strip that it came from.
+#[derive(Clone, Copy)]
+struct Leader {
+    product: Line,
+    strip: Line,
+}
+
+impl Leader {
+    const NONE: Self =
+        Self { product: Line([f32::NEG_INFINITY; LANES]), strip: Line([0.0; LANES]) };
+
+    #[inline(always)]
+    fn winner<S: Simd>(&self, simd: S) -> Winner {
+        /// From here up, consecutive floats are consecutive whole numbers.
+        const WHOLE: f32 = (1 << 23) as f32;
+        let products = self.product.load(simd);
+        let activation = products.reduce_max();
+        let neurons = self.strip.load(simd).mul_add(LANES as f32, lane_numbers(simd));
+        let tied = products.simd_eq(activation).select(neurons, f32x16::splat(simd, WHOLE));
+        Winner { neuron: (tied.reduce_min() + WHOLE).to_bits() - WHOLE.to_bits(), activation }
+    }
+}
+
+struct Contest<'a>(&'a mut [Leader]);
+
+impl Sink for Contest<'_> {
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, row: usize, strip: usize, products: f32x16<S>) {
+        let (simd, leader) = (products.token(), &mut self.0[row]);
+        let (best, best_strip) = (leader.product.load(simd), leader.strip.load(simd));
+        let better = products.simd_gt(best);
+        leader.product.store(products.max(best));
+        leader.strip.store(better.select(f32x16::splat(simd, strip as i32 as f32), best_strip));
+    }
+}
+
+struct Table<'a> {
+    lines: &'a mut [Line],
+    strips: usize,
+}
+
+impl Sink for Table<'_> {
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, row: usize, strip: usize, products: f32x16<S>) {
+        self.lines[row * self.strips + strip].store(products);
+    }
+}

@@ -1,0 +1,42 @@
+//! The arithmetic that everything else spends its time in. Only this module names SIMD or faer.
+//!
+//! Each kernel is written once over vectors of 16 floats, and compiled for every instruction set.
+//! A helper that takes a `Simd` token must be `#[inline(always)]`, or it runs without them.
+
+mod bank;
+mod line;
+mod product;
+mod rows;
+mod sparse;
+mod symmetric;
+
+pub(crate) use bank::{Bank, Winner};
+pub(crate) use line::{
+    LANES, Line, add_scaled, all_finite, blend, centre, dot, norm, normalise, norms, prefetch,
+    scale,
+};
+pub(crate) use rows::{DenseRows, DenseView, Row, Rows};
+pub(crate) use sparse::SparseRows;
+pub(crate) use symmetric::{Eigen, covariance};
+
+/// Runs `$body` with `$simd` bound to the best instruction set of this processor.
+macro_rules! with_simd {
+    ($simd:ident => $body:expr) => {
+        fearless_simd::dispatch!($crate::kernel::level(), $simd => $body)
+    };
+}
+use with_simd;
+
+#[cfg(not(test))]
+use fearless_simd::Level;
+
+#[cfg(not(test))]
+#[inline]
+fn level() -> Level {
+    Level::new()
+}
+
+#[cfg(test)]
+mod tests;
+#[cfg(test)]
+use tests::level;

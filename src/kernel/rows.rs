@@ -1,0 +1,273 @@
+//! Batches of vectors, in the layouts that the kernels read fastest.
+
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView2};
+
+use super::{LANES, Line, SparseRows, add_scaled, prefetch};
+
+/// Rows that each start on a cache line, and are filled up to the next one with zeros.
+#[derive(Clone, Debug)]
+pub(crate) struct DenseRows {
+    /// Never shrinks, so that a buffer reused batch after batch is not cleared each time.
+    lines: Vec<Line>,
+    width: usize,
+    len: usize,
+}
+
+impl DenseRows {
+    pub fn new(width: usize) -> Self {
+        Self::zeros(0, width)
+    }
+
+    pub fn zeros(len: usize, width: usize) -> Self {
+        let lines = vec![Line::default(); len * width.div_ceil(LANES)];
+        Self { lines, width, len }
+    }
+
+    pub fn from_array(array: ArrayView2<f32>) -> Self {
+        let mut rows = Self::zeros(array.nrows(), array.ncols());
+        for (target, row) in rows.iter_mut().zip(array.rows()) {
+            row.assign_to(&mut target[..row.len()]);
+        }
+        rows
+    }
+
+    pub fn to_array(&self) -> Array2<f32> {
+        Array2::from_shape_fn((self.len, self.width), |(row, column)| self.row(row)[column])
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// Floats from the start of one row to the start of the next.
+    pub fn stride(&self) -> usize {
+        self.width.next_multiple_of(LANES)
+    }
+
+    /// Every row, padding included.
+    pub fn values(&self) -> &[f32] {
+        &bytemuck::cast_slice(&self.lines)[..self.len * self.stride()]
+    }
+
+    /// Every row, padding included, which must be left at zero.
+    pub fn values_mut(&mut self) -> &mut [f32] {
+        let end = self.len * self.stride();
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[..end]
+    }
+
+    pub(super) fn lines_mut(&mut self) -> &mut [Line] {
+        &mut self.lines
+    }
+
+    /// A row with its padding.
+    pub fn row(&self, index: usize) -> &[f32] {
+        &self.values()[index * self.stride()..][..self.stride()]
+    }
+
+    pub fn row_mut(&mut self, index: usize) -> &mut [f32] {
+        let stride = self.stride();
+        &mut self.values_mut()[index * stride..][..stride]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[f32]> {
+        self.values().chunks_exact(self.stride())
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut [f32]> {
+        let stride = self.stride();
+        self.values_mut().chunks_exact_mut(stride)
+    }
+
+    /// Sets the number of rows. Rows added hold stale values, for the caller to overwrite.
+    pub fn resize(&mut self, len: usize) {
+        let lines = len * self.width.div_ceil(LANES);
+        if lines > self.lines.len() {
+            self.lines.resize(lines, Line::default());
+        }
+        self.len = len;
+    }
+
+    /// Adds a row of stale values, for the caller to overwrite.
+    pub fn grow(&mut self) -> &mut [f32] {
+        self.resize(self.len + 1);
+        self.row_mut(self.len - 1)
+    }
+
+    pub fn push(&mut self, row: Row) {
+        let width = self.width;
+        row.copy_to(&mut self.grow()[..width]);
+    }
+
+    pub fn copy_row(&mut self, from: usize, to: usize) {
+        let stride = self.stride();
+        self.values_mut().copy_within(from * stride..(from + 1) * stride, to * stride);
+    }
+
+    pub fn view(&self) -> DenseView<'_> {
+        DenseView { values: self.values(), stride: self.stride(), width: self.width }
+    }
+}
+
+/// Borrowed rows, a fixed distance apart.
+#[derive(Clone, Copy)]
+pub(crate) struct DenseView<'a> {
+    values: &'a [f32],
+    stride: usize,
+    width: usize,
+}
+
+impl<'a> DenseView<'a> {
+    /// Rows of `width` values, with no gaps between them.
+    pub fn new(values: &'a [f32], width: usize) -> Self {
+        Self { values, stride: width, width }
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len() / self.stride
+    }
+
+    #[inline(always)]
+    pub fn row(&self, index: usize) -> &'a [f32] {
+        &self.values[index * self.stride..][..self.width]
+    }
+
+    /// Brings rows into cache. They may lie past the end, where the next block usually is.
+    #[inline(always)]
+    pub fn prefetch(&self, first: usize, len: usize) {
+        prefetch(
+            self.values.as_ptr().wrapping_add(first * self.stride),
+            (len * self.stride).min(2048),
+        );
+    }
+
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        Self { values: &self.values[rows.start * self.stride..rows.end * self.stride], ..*self }
+    }
+}
+
+/// A batch in whichever layout its maker had.
+#[derive(Clone, Debug)]
+pub(crate) enum Rows {
+    Dense(DenseRows),
+    Sparse(SparseRows),
+}
+
+impl Rows {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Dense(rows) => rows.len(),
+            Self::Sparse(rows) => rows.len(),
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Dense(rows) => rows.width(),
+            Self::Sparse(rows) => rows.width(),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        match self {
+            Self::Dense(rows) => rows.resize(0),
+            Self::Sparse(rows) => rows.clear(),
+        }
+    }
+
+    /// No rows, in this layout.
+    pub fn empty_like(&self) -> Self {
+        match self {
+            Self::Dense(rows) => Self::Dense(DenseRows::new(rows.width())),
+            Self::Sparse(rows) => Self::Sparse(SparseRows::new(rows.width())),
+        }
+    }
+
+    pub fn row(&self, index: usize) -> Row<'_> {
+        match self {
+            Self::Dense(rows) => Row::Dense(rows.row(index)),
+            Self::Sparse(rows) => rows.row(index),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Row<'_>> {
+        (0..self.len()).map(|index| self.row(index))
+    }
+
+    pub fn push(&mut self, row: Row) {
+        match self {
+            Self::Dense(rows) => rows.push(row),
+            Self::Sparse(rows) => rows.push(row),
+        }
+    }
+
+    /// Lets `keep` rewrite each row's stored values, and drops the rows for which it says no.
+    /// A dense row comes with its padding, and a sparse one as its non-zeros.
+    pub fn retain(&mut self, mut keep: impl FnMut(&mut [f32]) -> bool) {
+        match self {
+            Self::Dense(rows) => {
+                let mut kept = 0;
+                for index in 0..rows.len() {
+                    if keep(rows.row_mut(index)) {
+                        if kept < index {
+                            rows.copy_row(index, kept);
+                        }
+                        kept += 1;
+                    }
+                }
+                rows.resize(kept);
+            }
+            Self::Sparse(rows) => rows.retain(keep),
+        }
+    }
+}
+
+/// One borrowed row. A dense one may end in padding.
+#[derive(Clone, Copy)]
+pub(crate) enum Row<'a> {
+    Dense(&'a [f32]),
+    Sparse { columns: &'a [u32], values: &'a [f32] },
+}
+
+impl<'a> Row<'a> {
+    /// The stored values, which have the row's norm.
+    pub fn values(self) -> &'a [f32] {
+        let (Self::Dense(values) | Self::Sparse { values, .. }) = self;
+        values
+    }
+
+    /// Calls `visit` with the column and value of each non-zero, in order.
+    pub fn for_each_nonzero(self, mut visit: impl FnMut(usize, f32)) {
+        match self {
+            Self::Dense(values) => {
+                let nonzeros = values.iter().enumerate().filter(|&(_, &value)| value != 0.0);
+                nonzeros.for_each(|(column, &value)| visit(column, value));
+            }
+            Self::Sparse { columns, values } => {
+                columns.iter().zip(values).for_each(|(&at, &value)| visit(at as usize, value));
+            }
+        }
+    }
+
+    pub fn add_to(self, target: &mut [f32]) {
+        match self {
+            Self::Dense(values) => add_scaled(target, &values[..target.len()], 1.0),
+            Self::Sparse { .. } => self.for_each_nonzero(|column, value| target[column] += value),
+        }
+    }
+
+    pub fn copy_to(self, target: &mut [f32]) {
+        match self {
+            Self::Dense(values) => target.copy_from_slice(&values[..target.len()]),
+            Self::Sparse { .. } => {
+                target.fill(0.0);
+                self.add_to(target);
+            }
+        }
+    }
+}

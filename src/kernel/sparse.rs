@@ -1,0 +1,164 @@
+//! Rows that store only their non-zeros, and the kernels that make them from dense rows.
+
+use fearless_simd::{f32x16, prelude::*, u32x16};
+
+use super::{DenseView, LANES, Row, with_simd};
+
+/// Compressed rows, built by appending to the open last row and then ending it.
+#[derive(Clone, Debug)]
+pub(crate) struct SparseRows {
+    width: usize,
+    /// Where each row starts, and where the last ended.
+    starts: Vec<usize>,
+    /// Entries in use. The buffers are longer, so that whole vectors can be stored at their end.
+    filled: usize,
+    columns: Vec<u32>,
+    values: Vec<f32>,
+}
+
+impl SparseRows {
+    pub fn new(width: usize) -> Self {
+        Self { width, starts: vec![0], filled: 0, columns: Vec::new(), values: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn clear(&mut self) {
+        self.starts.truncate(1);
+        self.filled = 0;
+    }
+
+    /// A copy with no spare room.
+    pub fn compact(&self) -> Self {
+        let (columns, values) =
+            (self.columns[..self.filled].to_vec(), self.values[..self.filled].to_vec());
+        Self { starts: self.starts.clone(), columns, values, ..*self }
+    }
+
+    /// The columns and values of a row.
+    #[inline(always)]
+    pub fn entries(&self, index: usize) -> (&[u32], &[f32]) {
+        let span = self.starts[index]..self.starts[index + 1];
+        (&self.columns[span.clone()], &self.values[span])
+    }
+
+    pub fn row(&self, index: usize) -> Row<'_> {
+        let (columns, values) = self.entries(index);
+        Row::Sparse { columns, values }
+    }
+
+    /// The unused ends of the buffers, with room for at least `entries`.
+    #[inline(always)]
+    fn room(&mut self, entries: usize) -> (&mut [u32], &mut [f32]) {
+        let end = self.filled + entries;
+        if end > self.values.len() {
+            self.columns.resize(end.next_power_of_two(), 0);
+            self.values.resize(end.next_power_of_two(), 0.0);
+        }
+        (&mut self.columns[self.filled..end], &mut self.values[self.filled..end])
+    }
+
+    /// Appends entries to the open row, moved right by `offset` columns.
+    pub fn append(&mut self, columns: &[u32], values: &[f32], offset: u32) {
+        let (new_columns, new_values) = self.room(values.len());
+        new_values.copy_from_slice(values);
+        for (new, column) in new_columns.iter_mut().zip(columns) {
+            *new = column + offset;
+        }
+        self.filled += values.len();
+    }
+
+    pub fn end_row(&mut self) {
+        self.starts.push(self.filled);
+    }
+
+    /// The values appended since the last row ended.
+    pub fn open_values(&mut self) -> &mut [f32] {
+        let start = self.starts[self.len()];
+        &mut self.values[start..self.filled]
+    }
+
+    pub fn push(&mut self, row: Row) {
+        match row {
+            Row::Sparse { columns, values } => self.append(columns, values, 0),
+            Row::Dense(values) => with_simd!(simd => self.append_where(simd, values, None)),
+        }
+        self.end_row();
+    }
+
+    /// Appends `value - cutoff * peak` to the open row wherever that is positive.
+    pub fn append_above(&mut self, values: &[f32], cutoff: f32) {
+        with_simd!(simd => {
+            let floor = cutoff * peak(simd, values);
+            self.append_where(simd, values, Some(floor));
+        });
+    }
+
+    /// Replaces the rows with the non-zeros of dense ones.
+    pub(super) fn compress(&mut self, rows: DenseView) {
+        self.clear();
+        with_simd!(simd => for index in 0..rows.len() {
+            self.append_where(simd, rows.row(index), None);
+            self.end_row();
+        });
+    }
+
+    /// Appends what exceeds `floor` or, with no floor, every non-zero.
+    #[inline(always)]
+    fn append_where<S: Simd>(&mut self, simd: S, dense: &[f32], floor: Option<f32>) {
+        let (columns, values) = self.room(dense.len() + 1);
+        let (lines, rest) = dense.as_chunks();
+        let mut at = u32x16::load_array(simd, std::array::from_fn(|lane| lane as u32));
+        let mut count = 0;
+        for line in lines {
+            let line = f32x16::load_array_ref(simd, line) - floor.unwrap_or(0.0);
+            let kept = if floor.is_some() { line.simd_gt(0.0) } else { line.simd_ne(0.0) };
+            line.compress(kept).store_slice(&mut values[count..][..LANES]);
+            at.compress(kept).store_slice(&mut columns[count..][..LANES]);
+            count += kept.to_bitmask().count_ones() as usize;
+            at += LANES as u32;
+        }
+        for (column, value) in (at[0]..).zip(rest) {
+            let value = value - floor.unwrap_or(0.0);
+            (columns[count], values[count]) = (column, value);
+            count += usize::from(if floor.is_some() { value > 0.0 } else { value != 0.0 });
+        }
+        self.filled += count;
+    }
+
+    pub(super) fn retain(&mut self, mut keep: impl FnMut(&mut [f32]) -> bool) {
+        let (mut rows, mut filled, mut start) = (0, 0, 0);
+        for index in 0..self.len() {
+            let end = self.starts[index + 1];
+            if keep(&mut self.values[start..end]) {
+                if filled < start {
+                    self.values.copy_within(start..end, filled);
+                    self.columns.copy_within(start..end, filled);
+                }
+                filled += end - start;
+                rows += 1;
+                self.starts[rows] = filled;
+            }
+            start = end;
+        }
+        self.starts.truncate(rows + 1);
+        self.filled = filled;
+    }
+}
+
+/// The greatest value, or 0 if none is positive.
+#[inline(always)]
+fn peak<S: Simd>(simd: S, values: &[f32]) -> f32 {
+    let (lines, rest) = values.as_chunks();
+    let mut peak = f32x16::splat(simd, 0.0);
+    for line in lines {
+        peak = peak.max(f32x16::load_array_ref(simd, line));
+    }
+    rest.iter().fold(peak.reduce_max(), |peak, &value| peak.max(value))
+}

@@ -1,0 +1,62 @@
+//! Learns hierarchies of features from unlabelled data, as the visual cortex is thought to.
+//!
+//! | Type | What it is |
+//! | --- | --- |
+//! | [`Node`] | A bank of competing neurons that see the same input vector. Alone, a clusterer. |
+//! | [`Layer`] | One node repeated over a grid of receptive fields. |
+//! | [`Column`] | One feature, followed through all the nodes of a layer. |
+//! | [`Hierarchy`] | A stack of layers, trained from a [`Recipe`] and a [`Source`] of [`Sample`]s. |
+//!
+//! ```
+//! use striate::{Hierarchy, LayerRecipe, Recipe, io::Dataset, render::Mosaic};
+//!
+//! let digits = Dataset::digits();
+//! let recipe = Recipe::new([LayerRecipe::spherical(64).over(10, 6), LayerRecipe::spherical(20)]);
+//! let hierarchy = Hierarchy::train(&recipe, &digits)?;
+//!
+//! let codes = hierarchy.encode(&digits)?;
+//! assert_eq!(codes.dim(), (4000, 20));
+//! # let folder = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&folder)?;
+//! Mosaic::of_layer(&hierarchy, 2)?.save("digits.png")?;
+//! hierarchy.save("digits.safetensors")?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Data is `f32`, with samples as rows. Work runs on rayon's current threads, and its results do
+//! not depend on how many there are. The library never prints.
+
+#![cfg_attr(not(test), forbid(unsafe_code))]
+#![warn(missing_docs)]
+
+// Each module imports only from those listed before it.
+mod error;
+
+pub mod limits;
+
+mod atomic;
+mod random;
+
+mod kernel;
+
+mod signal;
+
+mod code;
+
+mod learn;
+
+mod network;
+
+pub mod io;
+pub mod render;
+
+pub use code::{Nearest, Output, nearest};
+pub use error::{Error, Result};
+pub use learn::spherical::Statistics;
+pub use learn::{NodeRecipe, Rate, Rule, Start};
+pub use ndarray;
+pub use network::{
+    Colour, Column, Encoder, Encoding, Hierarchy, InputRecipe, Layer, LayerRecipe, Node,
+    OnlineNode, Preset, Progress, Recipe, Usage,
+};
+pub use signal::{ArraySource, Pool, Pooling, Sample, Shape, Size, Source, Whitening};

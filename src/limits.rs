@@ -1,0 +1,25 @@
+//! Sizes past which input is refused before any memory is set aside for it.
+
+/// Neurons in a node.
+pub const NEURONS: usize = 1 << 20;
+
+/// Values in one patch: its cells times the channels below.
+pub const INPUTS: usize = 1 << 24;
+
+/// Weights in a node: its neurons times its inputs. Learning holds three copies, 6 GB at the limit.
+pub const WEIGHTS: usize = 1 << 29;
+
+/// Inputs of a node that whitens, which solves an eigenproblem of that size.
+pub const WHITENED_INPUTS: usize = 8192;
+
+/// Layers in a recipe.
+pub const LAYERS: usize = 64;
+
+/// A patch, stride, padding or resize along one axis.
+pub const SIDE: usize = 1 << 20;
+
+/// Values in one sample, or in one row of codes: 4 GB as `f32`.
+pub const SAMPLE_VALUES: usize = 1 << 30;
+
+/// Bytes in an array file, after decompression. Arrays are held in memory.
+pub const ARRAY_BYTES: u64 = 64 << 30;

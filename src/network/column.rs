@@ -1,0 +1,98 @@
+//! One feature, followed through all the nodes of a layer.
+
+use ndarray::{ArrayD, Axis};
+
+use super::{Hierarchy, Layer};
+use crate::error::Result;
+use crate::signal::Sample;
+
+/// In a picture, each node below shows only the connections with this share of its strongest.
+/// The many weak ones would average to a blur.
+const STRONG: f32 = 0.7;
+
+/// The neurons, one in each node of a layer, that share a feature.
+///
+/// ```
+/// use striate::{Hierarchy, LayerRecipe, Recipe, Source};
+///
+/// let digits = striate::io::Dataset::digits();
+/// let recipe = Recipe::new([LayerRecipe::spherical(16).over(10, 3)]);
+/// let hierarchy = Hierarchy::train(&recipe, &digits)?;
+///
+/// let column = hierarchy.columns(1)?[0];
+/// assert_eq!(column.picture()?.shape().to_vec(), [10, 10, 1]);
+/// assert_eq!(column.activation_map(&digits.read(0)?)?.shape(), [7, 7]);
+/// # Ok::<(), striate::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Column<'a> {
+    pub(super) hierarchy: &'a Hierarchy,
+    pub(super) layer: usize,
+    pub(super) neuron: usize,
+    pub(super) firing_rate: f32,
+}
+
+impl Column<'_> {
+    /// Its neuron, counted from 0.
+    pub fn neuron(&self) -> usize {
+        self.neuron
+    }
+
+    /// The share of recent training patches that it fired for.
+    pub fn firing_rate(&self) -> f32 {
+        self.firing_rate
+    }
+
+    /// Its weights, laid out over a patch of the grid below.
+    pub fn filter(&self) -> Sample {
+        let shape = self.own_layer().patch();
+        Sample {
+            shape,
+            values: self.own_layer().node.rule.features.row(self.neuron)[..shape.values()].to_vec(),
+        }
+    }
+
+    /// What it responds to, over its [field](Hierarchy::field) in the preprocessed input.
+    ///
+    /// Whitening is undone. In an upper layer, the features that it connects to most strongly are
+    /// weighted and laid out at their nodes' places, all the way down.
+    ///
+    /// # Errors
+    /// If the field is past [`limits::SAMPLE_VALUES`](crate::limits::SAMPLE_VALUES).
+    pub fn picture(&self) -> Result<Sample> {
+        let mut picture = self.filter();
+        if let Some(whitening) = self.own_layer().node.whitening() {
+            picture.values = whitening.undo(&picture.values);
+        }
+        for below in self.hierarchy.layers[..self.layer - 1].iter().rev() {
+            for weights in picture.values.chunks_exact_mut(below.node.neurons()) {
+                let floor = STRONG
+                    * weights.iter().fold(0.0f32, |strongest, &weight| strongest.max(weight));
+                weights
+                    .iter_mut()
+                    .filter(|weight| **weight < floor)
+                    .for_each(|weight| *weight = 0.0);
+                // Each node counts as much as its strongest connection, however many come close.
+                let total: f32 = weights.iter().sum();
+                weights
+                    .iter_mut()
+                    .for_each(|weight| *weight *= floor / STRONG / total.max(f32::MIN_POSITIVE));
+            }
+            picture = below.backward(&picture)?;
+        }
+        Ok(picture)
+    }
+
+    /// Its output at each node of the layer, over a sample.
+    ///
+    /// # Errors
+    /// As [`Hierarchy::output`].
+    pub fn activation_map(&self, sample: &Sample) -> Result<ArrayD<f32>> {
+        let output = self.hierarchy.output(self.layer, sample)?;
+        Ok(output.view().index_axis(Axis(output.shape.axes), self.neuron).to_owned())
+    }
+
+    fn own_layer(&self) -> &Layer {
+        &self.hierarchy.layers[self.layer - 1]
+    }
+}

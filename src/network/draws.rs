@@ -1,0 +1,81 @@
+//! The inputs that a node learns from, in the order that it meets them.
+
+use std::ops::Range;
+
+use ndarray::ArrayView2;
+
+use crate::kernel::{DenseRows, Rows, prefetch};
+use crate::random::{self, Shuffle};
+
+/// Inputs that any thread can gather any stretch of, so that no more than a batch is ever copied.
+pub(crate) trait Draws: Sync {
+    /// The draws to look through for seeds: every input once.
+    fn distinct(&self) -> usize;
+
+    /// No rows, in the layout that [`Draws::gather`] fills.
+    fn buffer(&self) -> Rows;
+
+    /// Fills empty `rows` with one for each draw in `span`. A blank input is a row of zeros.
+    fn gather(&self, span: Range<usize>, rows: &mut Rows);
+
+    /// The draws of [`Draws::distinct`], a few at a time.
+    fn batches(&self) -> impl Iterator<Item = Rows> {
+        (0..self.distinct()).step_by(256).map(|start| {
+            let mut rows = self.buffer();
+            self.gather(start..self.distinct().min(start + 256), &mut rows);
+            rows
+        })
+    }
+}
+
+/// The rows of a matrix: in order, or without end in passes that are each shuffled anew.
+pub(crate) struct MatrixDraws<'a> {
+    pub rows: ArrayView2<'a, f32>,
+    pub shuffle_seed: Option<u64>,
+}
+
+impl<'a> MatrixDraws<'a> {
+    pub fn in_order(rows: ArrayView2<'a, f32>) -> Self {
+        Self { rows, shuffle_seed: None }
+    }
+
+    fn order(&self, span: Range<usize>) -> Vec<usize> {
+        let Some(seed) = self.shuffle_seed else { return span.collect() };
+        let len = self.rows.nrows();
+        let mut order = Vec::with_capacity(span.len());
+        for pass in span.start / len..span.end.div_ceil(len) {
+            let shuffle = Shuffle::new(len, random::derive(seed, &[pass as u64]));
+            let places = span.start.saturating_sub(pass * len)..len.min(span.end - pass * len);
+            order.extend(places.map(|place| shuffle.at(place)));
+        }
+        order
+    }
+}
+
+impl Draws for MatrixDraws<'_> {
+    fn distinct(&self) -> usize {
+        self.rows.nrows()
+    }
+
+    fn buffer(&self) -> Rows {
+        Rows::Dense(DenseRows::new(self.rows.ncols()))
+    }
+
+    fn gather(&self, span: Range<usize>, rows: &mut Rows) {
+        /// Rows on their way from memory at once.
+        const AHEAD: usize = 8;
+        let Rows::Dense(rows) = rows else { unreachable!("the buffer is dense") };
+        let order = self.order(span);
+        let fetch =
+            |&index: &usize| prefetch(self.rows.row(index).as_ptr(), self.rows.ncols().min(256));
+        order.iter().take(AHEAD).for_each(fetch);
+        for (place, &index) in order.iter().enumerate() {
+            order.get(place + AHEAD).map(fetch);
+            let (row, target) = (self.rows.row(index), &mut rows.grow()[..self.rows.ncols()]);
+            match row.as_slice() {
+                Some(values) => target.copy_from_slice(values),
+                None => row.assign_to(target),
+            }
+        }
+    }
+}

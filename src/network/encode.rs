@@ -1,0 +1,157 @@
+//! Turning many samples into rows of codes.
+
+use std::ops::Range;
+
+use ndarray::Array2;
+use rayon::prelude::*;
+
+use super::Hierarchy;
+use super::input::{Input, shapes_of};
+use super::layout::top_grid;
+use super::recipe::validate_resize;
+use super::stack::Stack;
+use crate::error::{Error, Result, require};
+use crate::signal::{Pooler, Pooling, Shape, Size, Source};
+
+/// Which output to take, and how to give samples of mixed sizes codes of one length.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Encoding {
+    /// The layer, counted from 1. By default the top one.
+    pub layer: Option<usize>,
+    /// A summary of the output over fixed regions.
+    pub pooling: Option<Pooling>,
+    /// The height and width to stretch every picture to, in place of the recipe's.
+    pub resize: Option<Size>,
+}
+
+/// Encodes any stretch of a source, so that codes larger than memory can be written as they come.
+///
+/// ```
+/// use striate::{Encoding, Hierarchy, LayerRecipe, Pool, Recipe};
+///
+/// let digits = striate::io::Dataset::digits();
+/// let recipe = Recipe::new([LayerRecipe::spherical(16).over(10, 3)]);
+/// let hierarchy = Hierarchy::train(&recipe, &digits)?;
+///
+/// let pooled = Encoding { pooling: Some(Pool::Max.into()), ..Encoding::default() };
+/// assert_eq!(hierarchy.encoder(&digits, pooled)?.rows(0..100)?.dim(), (100, 16));
+/// # Ok::<(), striate::Error>(())
+/// ```
+pub struct Encoder<'a> {
+    source: &'a dyn Source,
+    input: Input,
+    stack: Stack<'a>,
+    pooler: Option<Pooler>,
+    shape: Shape,
+    /// Samples run together.
+    stacked: usize,
+}
+
+impl Hierarchy {
+    /// The top layer's output for every sample, a row each.
+    ///
+    /// # Errors
+    /// As [`Hierarchy::encoder`] and [`Encoder::rows`].
+    pub fn encode(&self, source: &dyn Source) -> Result<Array2<f32>> {
+        self.encoder(source, Encoding::default())?.rows(0..source.len())
+    }
+
+    /// Checks that every sample of `source` can be encoded in this way, and prepares to.
+    ///
+    /// # Errors
+    /// If there is no such layer, a sample is of another kind or too small, or the samples are of
+    /// mixed sizes with neither pooling nor resizing.
+    pub fn encoder<'a>(
+        &'a self,
+        source: &'a dyn Source,
+        encoding: Encoding,
+    ) -> Result<Encoder<'a>> {
+        let stack = self.up_to(encoding.layer.unwrap_or(self.depth()))?;
+        let mut input = self.input.clone();
+        if let Some(size) = encoding.resize {
+            validate_resize(size, "resize")?;
+            require(
+                input.axes >= 2,
+                "resize",
+                "a model of data without pictures",
+                "one of images or video",
+            )?;
+            input.recipe.resize = Some(size);
+        }
+        let pooler =
+            encoding.pooling.map(|pooling| Pooler::new(pooling, input.axes)).transpose()?;
+
+        let shapes = shapes_of(source)?;
+        for &(index, shape) in &shapes {
+            top_grid(&input, stack.geometries(), shape)
+                .map_err(|error| error.at(source.name(index)))?;
+        }
+        let first = input.shape_after(shapes[0].1)?;
+        let other = shapes
+            .iter()
+            .find(|(_, shape)| input.shape_after(*shape).is_ok_and(|shape| shape != first));
+        let mut shape = stack.output_shape(first.dims);
+        match (&pooler, other) {
+            (Some(pooler), _) => shape.dims = pooler.regions,
+            (None, Some(&(index, other))) => {
+                let [first, other] = [shapes[0], (index, other)]
+                    .map(|(at, shape)| format!("{} is {}", source.name(at), shape.size()));
+                return Err(Error::MixedSizes { first, other });
+            }
+            (None, None) => {}
+        }
+        let shape = Shape::new(&shape.to_vec())
+            .map_err(|error| error.at(format!("the code of {}", source.name(0))))?;
+        let stackable = other.is_none() && input.can_stack();
+        let stacked = if stackable { stack.worth_stacking(first.dims, first.channels) } else { 1 };
+        Ok(Encoder { source, input, stack, pooler, shape, stacked })
+    }
+}
+
+impl Encoder<'_> {
+    /// What a row holds: the grid of nodes or regions, with the neurons varying fastest.
+    pub fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// The codes of some samples, a row each.
+    ///
+    /// # Errors
+    /// If the range is not within the source, a sample cannot be read, or memory is too small.
+    pub fn rows(&self, samples: Range<usize>) -> Result<Array2<f32>> {
+        let (len, width) = (samples.len(), self.shape.values());
+        require(
+            samples.end <= self.source.len(),
+            "samples",
+            format!("{samples:?}"),
+            format!("a range within 0..{}", self.source.len()),
+        )?;
+        let mut values = bytemuck::try_zeroed_vec(len.saturating_mul(width)).map_err(|()| {
+            Error::data("codes", format!("{len} rows of {width} values do not fit in memory; encode fewer at a time, or pool"))
+        })?;
+        let stacks = values.par_chunks_mut(self.stacked * width).enumerate().with_max_len(1);
+        let failure = stacks.find_map_first(|(at, rows)| {
+            let first = samples.start + at * self.stacked;
+            self.write(first..first + rows.len() / width, rows).err()
+        });
+        failure.map_or_else(
+            || Ok(Array2::from_shape_vec((len, width), values).expect("a row each")),
+            Err,
+        )
+    }
+
+    fn write(&self, samples: Range<usize>, rows: &mut [f32]) -> Result<()> {
+        let input = self.input.read(self.source, samples.clone())?;
+        match self.pooler {
+            None => self.stack.write_output(&input, rows),
+            Some(mut pooler) => {
+                // Each sample of a stack is one step of time, and gets regions of its own.
+                pooler.regions[0] *= samples.len();
+                let grid = self.stack.grid(input.window.dims);
+                rows.fill(pooler.start());
+                self.stack.for_each_tile(&input, |tile| pooler.add(tile, grid, rows));
+            }
+        }
+        Ok(())
+    }
+}

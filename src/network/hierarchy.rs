@@ -1,0 +1,103 @@
+//! A stack of layers.
+
+use super::input::Input;
+use super::layout::top_grid;
+use super::stack::Stack;
+use super::{Column, Layer, Recipe};
+use crate::error::{Result, require};
+use crate::signal::{Geometry, Sample, Shape};
+
+/// A stack of [`Layer`]s, with the preprocessing that comes before them. Layers count from 1.
+///
+/// ```
+/// use striate::{Hierarchy, LayerRecipe, Recipe};
+///
+/// let digits = striate::io::Dataset::digits();
+/// let strokes = LayerRecipe::spherical(40).over(10, 6);
+/// let wholes = LayerRecipe::spherical(20);
+/// let hierarchy = Hierarchy::train(&Recipe::new([strokes, wholes]), &digits)?;
+///
+/// assert_eq!(hierarchy.field(2)?.to_string(), "28x28 grey");
+/// assert_eq!(hierarchy.encode(&digits)?.dim(), (4000, 20));
+/// # Ok::<(), striate::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Hierarchy {
+    pub(super) seed: u64,
+    pub(super) input: Input,
+    pub(super) layers: Vec<Layer>,
+}
+
+impl Hierarchy {
+    /// The recipe that it was trained with, with the defaults that depend on the data decided.
+    pub fn recipe(&self) -> Recipe {
+        let layers = self.layers.iter().map(|layer| layer.recipe.clone()).collect();
+        Recipe { seed: self.seed, input: self.input.recipe.clone(), layers }
+    }
+
+    /// The layers, from the bottom up.
+    pub fn layers(&self) -> &[Layer] {
+        &self.layers
+    }
+
+    /// The number of layers, which is also the number of the top one.
+    pub fn depth(&self) -> usize {
+        self.layers.len()
+    }
+
+    /// A layer, by its number.
+    ///
+    /// # Errors
+    /// If there is no such layer.
+    pub fn layer(&self, layer: usize) -> Result<&Layer> {
+        Ok(&self.up_to(layer)?.0[layer - 1])
+    }
+
+    /// What one node of a layer sees of the input.
+    ///
+    /// # Errors
+    /// If there is no such layer.
+    pub fn field(&self, layer: usize) -> Result<Shape> {
+        let field =
+            self.up_to(layer)?.geometries().fold(Geometry::POINT, |field, upper| field.then(upper));
+        Ok(Shape { axes: self.input.axes, dims: field.patch, channels: self.input.channels })
+    }
+
+    /// A [`Column`] for each neuron of a layer.
+    ///
+    /// # Errors
+    /// If there is no such layer.
+    pub fn columns(&self, layer: usize) -> Result<Vec<Column<'_>>> {
+        let rates = self.layer(layer)?.node.firing_rates();
+        let column = |(neuron, firing_rate)| Column { hierarchy: self, layer, neuron, firing_rate };
+        Ok(rates.into_iter().enumerate().map(column).collect())
+    }
+
+    /// A sample as the first layer sees it: in grey or colour, resized and filtered.
+    ///
+    /// # Errors
+    /// If it is another kind of data than the hierarchy learned from.
+    pub fn preprocess(&self, sample: &Sample) -> Result<Sample> {
+        self.input.filter(sample.clone())
+    }
+
+    /// A layer's output for one sample: its grid of nodes, with a channel for each neuron.
+    ///
+    /// # Errors
+    /// If there is no such layer, or the sample is of another kind or smaller than the layer's field.
+    pub fn output(&self, layer: usize, sample: &Sample) -> Result<Sample> {
+        let stack = self.up_to(layer)?;
+        top_grid(&self.input, stack.geometries(), sample.shape)?;
+        stack.output(&self.preprocess(sample)?.into())
+    }
+
+    pub(super) fn up_to(&self, layer: usize) -> Result<Stack<'_>> {
+        require(
+            (1..=self.depth()).contains(&layer),
+            "layer",
+            layer,
+            format!("1 to {}", self.depth()),
+        )?;
+        Ok(Stack(&self.layers[..layer]))
+    }
+}

@@ -1,0 +1,203 @@
+//! Recipes from text. TOML, flags and model files all set one key at a time through [`assign`].
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{LayerRecipe, Recipe};
+use crate::error::{Error, Result, counted};
+
+impl Recipe {
+    /// Reads a recipe from TOML: an optional `seed`, an optional `[input]` table, and a `[[layer]]`
+    /// table for each layer.
+    ///
+    /// # Errors
+    /// If it is not TOML, a key is unknown, or a value is not allowed.
+    pub fn from_toml(text: &str) -> Result<Self> {
+        let tables = toml::from_str(text)
+            .map_err(|error| Error::setting("TOML", error.to_string().trim_end()))?;
+        Self::from_tables(tables)
+    }
+
+    /// Reads a TOML file.
+    ///
+    /// # Errors
+    /// If it cannot be read, or as [`Recipe::from_toml`].
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes = std::fs::read(path).map_err(Error::reading(path))?;
+        Self::from_toml(&encoding_rs::UTF_8.decode(&bytes).0)
+            .map_err(|error| Error::file(path, error))
+    }
+
+    /// The recipe as TOML, with every setting spelt out.
+    pub fn to_toml(&self) -> String {
+        // TOML's integers are signed, but this crate reads and writes unsigned ones too.
+        toml::to_string(self).expect("a recipe is plain tables")
+    }
+
+    pub(super) fn from_tables(tables: Map<String, Value>) -> Result<Self> {
+        let mut recipe = Self::default();
+        for (key, value) in tables {
+            match (plain(&key).as_str(), value) {
+                ("seed", value) => recipe.set_seed(value)?,
+                ("input", Value::Object(table)) => {
+                    table.into_iter().try_for_each(|(key, value)| recipe.set_input(&key, value))?;
+                }
+                ("layer", Value::Array(tables)) => {
+                    tables.into_iter().try_for_each(|table| recipe.push_table(table))?
+                }
+                ("layer", table) => recipe.push_table(table)?,
+                _ => {
+                    return Err(Error::setting(
+                        key,
+                        "unexpected here; expected seed, an [input] table or [[layer]] tables",
+                    ));
+                }
+            }
+        }
+        recipe.validate()?;
+        Ok(recipe)
+    }
+
+    /// Changes one setting, given as `layer2.neurons=200`, `input.colour=grey` or `seed=1`.
+    ///
+    /// # Errors
+    /// If the key or the layer is unknown, or the value is of the wrong kind.
+    pub fn set(&mut self, setting: &str) -> Result<()> {
+        let (key, value) = split_setting(setting)?;
+        let (section, name) = key.split_once('.').unwrap_or((&key, ""));
+        match (section, section.strip_prefix("layer").map(str::parse::<usize>)) {
+            ("seed", _) if name.is_empty() => self.set_seed(value),
+            ("input", _) => self.set_input(name, value),
+            (_, Some(Ok(number))) if (1..=self.layers.len()).contains(&number) => {
+                self.set_layer(number - 1, name, value)
+            }
+            (_, Some(Ok(_))) => {
+                let layers = counted(self.layers.len(), "layer");
+                Err(Error::setting(&key, format!("the recipe has {layers}, counted from 1")))
+            }
+            _ => Err(Error::setting(
+                &key,
+                "unknown key; expected seed, input.KEY or layerN.KEY, such as layer1.neurons",
+            )),
+        }
+    }
+
+    /// Adds a layer on top, given as `neurons=100,patch=10x10,stride=5`.
+    ///
+    /// # Errors
+    /// If a key is unknown, or a value is of the wrong kind.
+    pub fn push_layer(&mut self, settings: &str) -> Result<()> {
+        let settings = settings.split(',').filter(|setting| !setting.trim().is_empty());
+        self.push_table(Value::Object(settings.map(split_setting).collect::<Result<_>>()?))
+    }
+
+    fn push_table(&mut self, table: Value) -> Result<()> {
+        let Value::Object(table) = table else {
+            return Err(Error::setting(
+                "layer",
+                format!("found {table}, expected a [[layer]] table"),
+            ));
+        };
+        let mut layer = LayerRecipe::default();
+        for (key, value) in table {
+            assign(&mut layer, &key, value).map_err(|error| error.in_layer(self.layers.len()))?;
+        }
+        self.layers.push(layer);
+        Ok(())
+    }
+
+    fn set_layer(&mut self, index: usize, key: &str, value: Value) -> Result<()> {
+        assign(&mut self.layers[index], key, value).map_err(|error| error.in_layer(index))
+    }
+
+    fn set_input(&mut self, key: &str, value: Value) -> Result<()> {
+        assign(&mut self.input, key, value).map_err(|error| error.in_section("input"))
+    }
+
+    fn set_seed(&mut self, value: Value) -> Result<()> {
+        let refusal =
+            || Error::setting("seed", format!("found {value}, expected a whole number, 0 or more"));
+        self.seed = value.as_u64().ok_or_else(refusal)?;
+        Ok(())
+    }
+
+    /// Every setting that has a value, as the tables that [`Recipe::from_tables`] reads.
+    pub(super) fn to_tables(&self) -> Map<String, Value> {
+        let mut tables = fields(self);
+        let sections = tables.values_mut().flat_map(|value| match value {
+            Value::Array(layers) => layers.as_mut_slice(),
+            section => std::slice::from_mut(section),
+        });
+        sections
+            .filter_map(Value::as_object_mut)
+            .for_each(|table| table.retain(|_, value| !value.is_null()));
+        tables
+    }
+}
+
+fn fields(settings: &impl Serialize) -> Map<String, Value> {
+    match serde_json::to_value(settings) {
+        Ok(Value::Object(fields)) => fields,
+        _ => unreachable!("settings are plain structs"),
+    }
+}
+
+fn plain(key: &str) -> String {
+    key.trim().to_lowercase().replace('-', "_").replace("color", "colour")
+}
+
+fn split_setting(setting: &str) -> Result<(String, Value)> {
+    let Some((key, text)) = setting.split_once('=') else {
+        return Err(Error::setting(setting.trim(), "expected KEY=VALUE, such as neurons=100"));
+    };
+    let text = text.trim().trim_matches(['"', '\'']).to_lowercase();
+    let digits = text.replace('_', "");
+    let value = (text.parse::<bool>().map(Value::from).ok())
+        .or_else(|| digits.parse::<u64>().map(Value::from).ok())
+        .or_else(|| digits.parse::<f64>().map(Value::from).ok());
+    Ok((plain(key), value.unwrap_or_else(|| text.into())))
+}
+
+/// Sets one field of `settings` by name, so that any complaint is about that field.
+fn assign<T: Serialize + DeserializeOwned>(
+    settings: &mut T,
+    key: &str,
+    value: Value,
+) -> Result<()> {
+    let mut fields = fields(settings);
+    let Some(field) = fields.get_mut(&plain(key)) else {
+        let closest = fields.keys().min_by_key(|known| strsim::damerau_levenshtein(known, key));
+        let hint = closest.filter(|known| strsim::damerau_levenshtein(known, key) <= 2);
+        let hint = hint.map(|known| format!(" (did you mean {known}?)")).unwrap_or_default();
+        let known = fields.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+        return Err(Error::setting(key, format!("unknown key{hint}; expected one of {known}")));
+    };
+    *field = match (&value, value.as_f64()) {
+        // JSON has no NaN or infinity: they arrive as null.
+        (Value::Null, _) => {
+            return Err(Error::setting(key, "found no number, expected a finite value"));
+        }
+        (Value::String(text), _) => text.to_lowercase().into(),
+        (_, Some(number)) if value.is_f64() && number.fract() == 0.0 && number.abs() < 1e15 => {
+            (number as i64).into()
+        }
+        _ => value.clone(),
+    };
+    *settings = serde_json::from_value(fields.into()).map_err(|error| {
+        let message = error.to_string();
+        let expected =
+            match message.rsplit_once("expected ").map_or(message.as_str(), |(_, rest)| rest) {
+                "usize" => "a whole number, 0 or more",
+                "f64" => "a number",
+                "a boolean" => "true or false",
+                "string or map" | "map or string" => "a name",
+                other => other,
+            };
+        Error::setting(key, format!("found {value}, expected {expected}"))
+    })?;
+    Ok(())
+}

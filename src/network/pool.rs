@@ -1,0 +1,106 @@
+//! A bounded pool of crops, seen through the frozen lower layers, that patches are drawn from.
+
+use std::ops::Range;
+
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+
+use super::draws::Draws;
+use super::input::Input;
+use super::layer::Patches;
+use super::schedule::Visit;
+use super::stack::Stack;
+use crate::error::Result;
+use crate::kernel::Rows;
+use crate::random;
+use crate::signal::{Map, Source, Window};
+
+/// A window of the learning layer's nodes, and all that they see.
+struct Piece {
+    nodes: Window,
+    below: Map,
+}
+
+pub(super) struct CropPool {
+    pub patches: Patches,
+    pieces: Vec<Piece>,
+    /// Every node of every piece, shuffled: the piece, and the node's place in it.
+    order: Vec<(u32, [u16; 3])>,
+}
+
+/// What a pool is filled from.
+#[derive(Clone, Copy)]
+pub(super) struct Supply<'a> {
+    pub source: &'a dyn Source,
+    pub input: &'a Input,
+    pub below: Stack<'a>,
+}
+
+impl Supply<'_> {
+    pub fn fill(&self, visits: &[Visit], patches: Patches, seed: u64) -> Result<CropPool> {
+        let pieces: Vec<Result<Vec<Piece>>> = self
+            .stacks(visits)
+            .into_par_iter()
+            .with_max_len(1)
+            .map(|stack| self.pieces(stack, &patches))
+            .collect();
+        // Collected in order first, so that the error reported does not depend on the threads.
+        let pieces: Vec<Piece> =
+            pieces.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let mut order = Vec::with_capacity(pieces.iter().map(|piece| piece.nodes.len()).sum());
+        for (index, piece) in (0..).zip(&pieces) {
+            Window::whole(piece.nodes.dims)
+                .cells()
+                .for_each(|place| order.push((index, place.map(|at| at as u16))));
+        }
+        order.shuffle(&mut random::generator(seed, &[]));
+        Ok(CropPool { patches, pieces, order })
+    }
+
+    /// Groups the visits that take the whole of small samples of one shape.
+    fn stacks<'v>(&self, mut visits: &'v [Visit]) -> Vec<&'v [Visit]> {
+        let mut stacks = Vec::new();
+        while let Some(first) = visits.first() {
+            let shape = self.source.shape(first.sample);
+            let most = match self.input.shape_after(shape) {
+                Ok(after) if self.input.can_stack() => {
+                    self.below.worth_stacking(after.dims, after.channels)
+                }
+                _ => 1,
+            };
+            let alike = |visit: &&Visit| visit.whole && self.source.shape(visit.sample) == shape;
+            let len = visits.iter().take(most).take_while(alike).count().max(1);
+            stacks.push(visits.split_off(..len).expect("there are that many"));
+        }
+        stacks
+    }
+
+    fn pieces(&self, stack: &[Visit], patches: &Patches) -> Result<Vec<Piece>> {
+        let input = self.input.read(self.source, stack.iter().map(|visit| visit.sample))?;
+        let grid = Window::whole(self.below.grid(input.window.dims));
+        let piece = |&(mut nodes): &Window| {
+            nodes.dims[0] *= stack.len();
+            Piece { nodes, below: self.below.window(&input, patches.geometry.seen_by(nodes, grid)) }
+        };
+        Ok(stack[0].tiles.par_iter().map(piece).collect())
+    }
+}
+
+impl Draws for CropPool {
+    fn distinct(&self) -> usize {
+        self.order.len()
+    }
+
+    fn buffer(&self) -> Rows {
+        self.patches.buffer(&self.pieces[0].below)
+    }
+
+    fn gather(&self, span: Range<usize>, rows: &mut Rows) {
+        for &(piece, place) in &self.order[span] {
+            let Piece { nodes, below } = &self.pieces[piece as usize];
+            let node = std::array::from_fn(|axis| nodes.start[axis] + usize::from(place[axis]));
+            below.gather(&self.patches.geometry, node, rows);
+        }
+        self.patches.normaliser.apply(rows);
+    }
+}

@@ -1,0 +1,197 @@
+//! The settings of a hierarchy, and their one validation.
+
+use serde::{Deserialize, Serialize};
+
+use crate::code::Output;
+use crate::error::{Result, require};
+use crate::learn::NodeRecipe;
+use crate::limits;
+use crate::signal::Size;
+
+/// Everything that decides what a [`Hierarchy`](super::Hierarchy) learns from given data.
+///
+/// It can come from a [`Preset`](super::Preset), from TOML, from `key=value` text or from Rust.
+///
+/// ```
+/// use striate::{LayerRecipe, Recipe};
+///
+/// let mut recipe = Recipe::new([LayerRecipe::spherical(64).over(8, 4)]);
+/// recipe.set("input.log_sigma=1")?;
+/// let toml = "[input]\nlog_sigma = 1\n[[layer]]\nneurons = 64\npatch = 8\nstride = 4";
+/// assert_eq!(recipe, Recipe::from_toml(toml)?);
+/// # Ok::<(), striate::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Recipe {
+    /// Decides every random choice. One seed gives one model, whatever the number of threads.
+    pub seed: u64,
+    /// What is done to each whole sample first.
+    pub input: InputRecipe,
+    /// The layers, from the bottom up.
+    #[serde(rename = "layer")]
+    pub layers: Vec<LayerRecipe>,
+}
+
+/// Whether pictures are learned in grey or in colour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Colour {
+    /// Colour if any training picture has it.
+    #[default]
+    Auto,
+    /// One channel.
+    #[serde(alias = "gray")]
+    Grey,
+    /// Red, green and blue.
+    #[serde(alias = "color")]
+    Colour,
+}
+
+/// What is done to each whole image or video, in this order, before patches are taken.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct InputRecipe {
+    /// Grey or colour.
+    pub colour: Colour,
+    /// The height and width that every picture is stretched to.
+    pub resize: Option<Size>,
+    /// The width, in pixels, of a Laplacian of Gaussian filter that brings out edges. 0 for none.
+    pub log_sigma: f64,
+}
+
+/// The settings of a [`Layer`](super::Layer). Sizes count pixels in the first layer, and the nodes
+/// below in the others.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LayerRecipe {
+    /// What each node sees. By default everything, so that the layer has one node.
+    pub patch: Option<Size>,
+    /// The step from one node to the next.
+    pub stride: Size,
+    /// Zeros added on each side. It must be less than the patch.
+    pub padding: Size,
+    /// Whether to subtract each patch's mean. By default only in a first layer that has a
+    /// `patch`, where brightness would otherwise drown out form.
+    pub remove_mean: Option<bool>,
+    /// Patches fainter than this share of a typical one are blank: they are not learned from, and
+    /// their output is zero. "Typical" is the upper quartile of the training patches' norms.
+    pub blank: f64,
+    /// Whether to divide each patch by its norm, so that strong ones do not rule the whitening.
+    pub contrast: bool,
+    /// The least that `contrast` divides by, as a share of the typical norm.
+    pub contrast_floor: f64,
+    /// What the nodes pass up.
+    pub output: Output,
+    /// The share of the greatest activation that [`Output::Sharpened`] subtracts, in [0, 1).
+    pub cutoff: f64,
+    /// The settings of the node. In TOML and in flags its keys stand beside the others.
+    #[serde(flatten)]
+    pub node: NodeRecipe,
+}
+
+impl Default for LayerRecipe {
+    fn default() -> Self {
+        NodeRecipe::default().into()
+    }
+}
+
+impl From<NodeRecipe> for LayerRecipe {
+    fn from(node: NodeRecipe) -> Self {
+        Self {
+            patch: None,
+            stride: 1.into(),
+            padding: 0.into(),
+            remove_mean: None,
+            blank: 0.0,
+            contrast: false,
+            contrast_floor: 0.1,
+            output: Output::Sharpened,
+            cutoff: 0.7,
+            node,
+        }
+    }
+}
+
+impl LayerRecipe {
+    /// One spherical node over everything below.
+    pub fn spherical(neurons: usize) -> Self {
+        NodeRecipe::spherical(neurons).into()
+    }
+
+    /// Repeats the node over patches of this size, at this stride.
+    #[must_use]
+    pub fn over(self, patch: impl Into<Size>, stride: impl Into<Size>) -> Self {
+        Self { patch: Some(patch.into()), stride: stride.into(), ..self }
+    }
+
+    fn validate(&self) -> Result<()> {
+        self.patch.map_or(Ok(()), |patch| validate_size(patch, "patch", 1))?;
+        validate_size(self.stride, "stride", 1)?;
+        validate_size(self.padding, "padding", 0)?;
+        require((0.0..=1.0).contains(&self.blank), "blank", self.blank, "0 to 1")?;
+        let floor = self.contrast_floor;
+        require((0.0..=1000.0).contains(&floor), "contrast_floor", floor, "0 to 1000")?;
+        require(
+            (0.0..1.0).contains(&(self.cutoff as f32)),
+            "cutoff",
+            self.cutoff,
+            "at least 0 and less than 1",
+        )?;
+        self.node.validate()
+    }
+}
+
+impl InputRecipe {
+    pub(super) fn validate(&self) -> Result<()> {
+        let sigma = self.log_sigma;
+        require(
+            sigma == 0.0 || (0.3..=100.0).contains(&sigma),
+            "input.log_sigma",
+            sigma,
+            "0.3 to 100, or 0 for none",
+        )?;
+        self.resize.map_or(Ok(()), |size| validate_resize(size, "input.resize"))
+    }
+}
+
+pub(super) fn validate_resize(size: Size, key: &str) -> Result<()> {
+    require(size.numbers().len() < 3, key, size, "a height and a width")?;
+    validate_size(size, key, 1)
+}
+
+fn validate_size(size: Size, key: &str, least: usize) -> Result<()> {
+    let allowed = size.numbers().iter().all(|side| (least..=limits::SIDE).contains(side));
+    require(allowed, key, size, format!("{least} to {} along each axis", limits::SIDE))
+}
+
+impl Recipe {
+    /// These layers, over unfiltered input, with seed 0.
+    pub fn new(layers: impl IntoIterator<Item = LayerRecipe>) -> Self {
+        Self { layers: layers.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Changes every layer to the thesis's own settings: see [`NodeRecipe::thesis`].
+    #[must_use]
+    pub fn thesis(mut self) -> Self {
+        self.layers.iter_mut().for_each(|layer| layer.node = layer.node.clone().thesis());
+        self
+    }
+
+    /// Checks all that can be checked without data. Training and loading do this themselves.
+    ///
+    /// # Errors
+    /// Names the first setting that is out of range.
+    pub fn validate(&self) -> Result<()> {
+        let layers = self.layers.len();
+        require(
+            (1..=limits::LAYERS).contains(&layers),
+            "layer",
+            format!("{layers} layers"),
+            format!("1 to {}", limits::LAYERS),
+        )?;
+        self.input.validate()?;
+        let mut layers = self.layers.iter().enumerate();
+        layers
+            .try_for_each(|(index, layer)| layer.validate().map_err(|error| error.in_layer(index)))
+    }
+}

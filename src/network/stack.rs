@@ -1,0 +1,90 @@
+//! Running several layers on a sample, or on just the part of it that is wanted.
+
+use rayon::prelude::*;
+
+use super::Layer;
+use crate::error::Result;
+use crate::signal::{Dims, Geometry, Map, Sample, Shape, Window, volume};
+
+/// Nodes in the tiles that a large sample is cut into, to bound memory and to share among threads.
+const TILE: usize = 4096;
+
+/// Layers from the bottom up, run on samples that they are known to fit.
+#[derive(Clone, Copy)]
+pub(super) struct Stack<'a>(pub &'a [Layer]);
+
+impl<'a> Stack<'a> {
+    pub fn geometries(self) -> impl Iterator<Item = &'a Geometry> {
+        self.0.iter().map(|layer| &layer.patches.geometry)
+    }
+
+    /// The top grid of nodes over an input of `dims`.
+    pub fn grid(self, dims: Dims) -> Dims {
+        self.geometries().fold(dims, |grid, geometry| {
+            geometry.nodes(grid).expect("the sample was checked to fit")
+        })
+    }
+
+    /// How many samples of `dims` to stack: enough to fill the kernels' blocks, few enough for cache.
+    pub fn worth_stacking(self, dims: Dims, channels: usize) -> usize {
+        let nodes = volume(Self(&self.0[..self.0.len().min(1)]).grid(dims));
+        (TILE / nodes).min((1 << 16) / (volume(dims) * channels)).clamp(1, 96)
+    }
+
+    /// A window of the top layer's output, computed from only as much of the input as it sees.
+    pub fn window(self, input: &Map, window: Window) -> Map {
+        match self.0.split_last() {
+            None => input.crop(window),
+            Some((top, [])) => top.apply(input, window),
+            Some((top, below)) => {
+                let grid = Window::whole(Self(below).grid(input.window.dims));
+                top.apply(
+                    &Self(below).window(input, top.patches.geometry.seen_by(window, grid)),
+                    window,
+                )
+            }
+        }
+    }
+
+    /// Hands the top layer's output to `visit`, tile by tile, in order.
+    pub fn for_each_tile(self, input: &Map, mut visit: impl FnMut(&Map)) {
+        let grid = Window::whole(self.grid(input.window.dims));
+        let per_node = self
+            .geometries()
+            .skip(1)
+            .fold(1usize, |nodes, layer| nodes.saturating_mul(volume(layer.stride)));
+        let tile = grid.tile_of_at_most((TILE / per_node).max(64));
+        let (tiles, at_once) = (grid.tiling(tile).len(), 4 * rayon::current_num_threads());
+        for first in (0..tiles).step_by(at_once) {
+            let group = (first..tiles.min(first + at_once)).into_par_iter();
+            group
+                .map(|index| self.window(input, grid.tile(tile, index)))
+                .collect::<Vec<_>>()
+                .iter()
+                .for_each(&mut visit);
+        }
+    }
+
+    /// Writes the top layer's whole output over zeros.
+    pub fn write_output(self, input: &Map, output: &mut [f32]) {
+        let grid = Window::whole(self.grid(input.window.dims));
+        self.for_each_tile(input, |tile| {
+            for (index, node) in tile.window.cells().enumerate() {
+                tile.cell(index)
+                    .add_to(&mut output[grid.index(node) * tile.channels..][..tile.channels]);
+            }
+        });
+    }
+
+    /// The shape of the top layer's output over an input of `dims`.
+    pub fn output_shape(self, dims: Dims) -> Shape {
+        let top = self.0.last().expect("there is a layer");
+        Shape { axes: top.patches.axes, dims: self.grid(dims), channels: top.node.neurons() }
+    }
+
+    pub fn output(self, input: &Map) -> Result<Sample> {
+        let mut output = Sample::zeros(Shape::new(&self.output_shape(input.window.dims).to_vec())?);
+        self.write_output(input, &mut output.values);
+        Ok(output)
+    }
+}

@@ -1,0 +1,177 @@
+//! Training, layer by layer.
+
+use std::ops::ControlFlow;
+
+use super::draws::Draws;
+use super::layer::Patches;
+use super::layout::Layout;
+use super::pool::{CropPool, Supply};
+use super::schedule::{Schedule, Visit};
+use super::stack::Stack;
+use super::{Hierarchy, Layer, LayerRecipe, Node, Recipe};
+use crate::error::{Error, Result};
+use crate::kernel::norm;
+use crate::random;
+use crate::signal::{Geometry, Normaliser, Source};
+
+/// Batches between calls of the progress callback.
+const BATCHES_PER_REPORT: usize = 16;
+
+/// How far training has come. Each layer first reports 0 drawn, and last, once it is finished,
+/// its total.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The layer that is learning, counted from 1.
+    pub layer: usize,
+    /// The patches that it has been offered.
+    pub drawn: usize,
+    /// The patches that it will be offered.
+    pub total: usize,
+}
+
+impl Hierarchy {
+    /// Learns each layer in turn from the frozen ones below it, on rayon's current threads.
+    ///
+    /// # Errors
+    /// If the recipe is not valid or does not fit every sample, which is checked first; if a sample
+    /// cannot be read; or if a layer's inputs have fewer directions than it has neurons.
+    pub fn train(recipe: &Recipe, source: &dyn Source) -> Result<Self> {
+        Self::train_with(recipe, source, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`Hierarchy::train`], calling `progress` many times a second.
+    ///
+    /// # Errors
+    /// As [`Hierarchy::train`], or [`Error::Cancelled`] if `progress` breaks.
+    pub fn train_with(
+        recipe: &Recipe,
+        source: &dyn Source,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()> + Send,
+    ) -> Result<Self> {
+        let Layout { input, layers: planned } = Layout::new(recipe, source)?;
+        let mut layers = Vec::new();
+        for (index, (layer, geometry)) in planned.into_iter().enumerate() {
+            let total = layer.node.run_length();
+            let mut report = |drawn| match progress(Progress { layer: index + 1, drawn, total }) {
+                ControlFlow::Continue(()) => Ok(()),
+                ControlFlow::Break(()) => Err(Error::Cancelled),
+            };
+            report(0)?;
+            let supply = Supply { source, input: &input, below: Stack(&layers) };
+            let seed = layer_seed(recipe.seed, index);
+            // On a worker, the steps of a batch need not wake a thread to begin or to end.
+            let layer =
+                rayon::scope(|_| Run::new(supply, layer, geometry, seed).learn(&mut report))?;
+            report(total)?;
+            layers.push(layer);
+        }
+        Ok(Self { seed: recipe.seed, input, layers })
+    }
+}
+
+pub(super) fn layer_seed(seed: u64, index: usize) -> u64 {
+    random::derive(seed, &[index as u64])
+}
+
+/// The training of one layer.
+struct Run<'a> {
+    supply: Supply<'a>,
+    recipe: LayerRecipe,
+    patches: Patches,
+    schedule: Schedule,
+    seed: u64,
+}
+
+impl<'a> Run<'a> {
+    fn new(supply: Supply<'a>, recipe: LayerRecipe, geometry: Geometry, seed: u64) -> Self {
+        let Supply { source, input, below } = supply;
+        let channels = below.0.last().map_or(input.channels, |layer| layer.node.neurons());
+        let patches = Patches::new(&recipe, geometry, input.axes, channels);
+        let total = recipe.node.run_length();
+        let mut schedule = Schedule::new(source, input, below, &geometry, total, seed);
+        if schedule.patches >= (4 * recipe.node.neurons).max(500) {
+            schedule.hold_out((schedule.patches / 20).min(total / 100));
+        }
+        Self { supply, recipe, patches, schedule, seed }
+    }
+
+    fn learn(mut self, report: &mut impl FnMut(usize) -> Result<()>) -> Result<Layer> {
+        let total = self.recipe.node.run_length();
+        let held_out = std::mem::take(&mut self.schedule.held_out);
+        // A run long enough for every patch ends with the held-out ones, once they are scored.
+        let last: usize = if total >= self.schedule.patches {
+            held_out.iter().map(Visit::patches).sum()
+        } else {
+            0
+        };
+        let (mut node, mut pool) = self.start(total - last)?;
+        let mut workspace = node.workspace();
+        let stretch = (BATCHES_PER_REPORT * self.recipe.node.batch_size()).max(4096);
+        let mut drawn = 0;
+        loop {
+            let len = pool.distinct().min(total - last - drawn);
+            for start in (0..len).step_by(stretch) {
+                report(drawn + start)?;
+                node.learn(&pool, start..len.min(start + stretch), &mut workspace);
+            }
+            drawn += len;
+            drop(pool);
+            if drawn == total - last {
+                break;
+            }
+            let visits = self.schedule.next_pool(0, total - last - drawn);
+            pool = self.fill(&visits, drawn)?;
+        }
+        node.rule.recruit_all();
+
+        let mut held_out_cosine = None;
+        if !held_out.is_empty() {
+            let pool = self.fill(&held_out, drawn)?;
+            held_out_cosine = node.mean_cosine(&pool);
+            node.learn(&pool, 0..last, &mut workspace);
+        }
+        Ok(Layer { recipe: self.recipe, patches: self.patches, node, held_out_cosine })
+    }
+
+    /// Fills the first pool, and from it measures the data's scale and starts the node.
+    fn start(&mut self, draws: usize) -> Result<(Node, CropPool)> {
+        let unscaled = self.patches;
+        let most = self.schedule.patches.min(self.schedule.largest_pool());
+        let needed = Node::draws_to_start(&self.recipe.node, unscaled.shape().values());
+        let mut least = needed.max(most.min(4096));
+        loop {
+            self.patches = unscaled;
+            let visits = self.schedule.next_pool(least, draws);
+            let mut pool = self.fill(&visits, 0)?;
+            self.measure_scale(&pool);
+            pool.patches = self.patches;
+            match Node::start(&self.recipe.node, &pool, self.seed) {
+                Ok(node) => return Ok((node, pool)),
+                // Data that is nearly all blank or repeated may have more directions further on.
+                Err(_) if pool.distinct() < most => least = most.min(4 * pool.distinct()),
+                Err(error) => return Err(error.in_layer(self.supply.below.0.len())),
+            }
+            self.schedule.rewind();
+        }
+    }
+
+    fn measure_scale(&mut self, pool: &CropPool) {
+        let LayerRecipe { blank, contrast, contrast_floor, .. } = self.recipe;
+        if blank == 0.0 && !contrast {
+            return;
+        }
+        let lengths = pool
+            .batches()
+            .flat_map(|rows| rows.iter().map(|row| norm(row.values())).collect::<Vec<_>>());
+        let typical =
+            Normaliser::typical(lengths.filter(|&length| length > 0.0).take(8192).collect());
+        self.patches.normaliser.blank_below = blank as f32 * typical;
+        self.patches.normaliser.contrast_floor =
+            contrast.then_some(contrast_floor as f32 * typical);
+    }
+
+    fn fill(&self, visits: &[Visit], drawn: usize) -> Result<CropPool> {
+        self.supply.fill(visits, self.patches, random::derive(self.seed, &[3, drawn as u64]))
+    }
+}

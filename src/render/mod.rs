@@ -1,0 +1,6 @@
+//! Pictures of what was learned.
+
+mod mosaic;
+mod tile;
+
+pub use mosaic::Mosaic;

@@ -1,0 +1,96 @@
+//! One feature as pixels.
+
+use image::{Rgb, RgbImage};
+
+use crate::signal::{Sample, Shape};
+
+/// Tiles are enlarged, by a whole factor, to about this height.
+const HEIGHT: usize = 40;
+
+/// The colour between tiles, which no grey feature has.
+pub(super) const GAP: Rgb<u8> = Rgb([38, 50, 74]);
+
+/// Turns a feature's values into levels of brightness.
+#[derive(Clone, Copy)]
+pub(super) struct Shading {
+    /// Whether zero is a neutral grey, or black.
+    pub signed: bool,
+}
+
+impl Shading {
+    pub fn suiting(features: &[Sample]) -> Self {
+        let values = || features.iter().flat_map(|feature| feature.values());
+        let negative: f32 = values().map(|value| value.min(0.0).powi(2)).sum();
+        Self { signed: negative > 0.01 * values().map(|value| value.powi(2)).sum::<f32>() }
+    }
+
+    /// From 0 to 1, with the feature's strongest value at one end.
+    fn levels(self, feature: &Sample) -> Vec<f32> {
+        let peak =
+            feature.values().iter().fold(f32::MIN_POSITIVE, |peak, value| peak.max(value.abs()));
+        feature
+            .values()
+            .iter()
+            .map(|value| if self.signed { 0.5 + 0.5 * value / peak } else { value / peak })
+            .collect()
+    }
+
+    pub fn draw(self, feature: &Sample) -> RgbImage {
+        let (shape, levels) = (feature.shape(), self.levels(feature));
+        let side = shape.channels.isqrt();
+        match shape.axes {
+            // Long rows of a square number of values are nearly always flattened images.
+            0 if side >= 8 && side * side == shape.channels => {
+                frames(Shape { axes: 2, dims: [1, side, side], channels: 1 }, &levels)
+            }
+            0 => self.bars(&levels),
+            1 if shape.channels == 1 => self.bars(&levels),
+            1 => {
+                let (steps, channels) = (shape.dims[2], shape.channels);
+                let upright = (0..channels)
+                    .rev()
+                    .flat_map(|channel| (0..steps).map(move |step| step * channels + channel));
+                frames(
+                    Shape { axes: 2, dims: [1, channels, steps], channels: 1 },
+                    &upright.map(|at| levels[at]).collect::<Vec<_>>(),
+                )
+            }
+            _ => frames(shape, &levels),
+        }
+    }
+
+    /// A bar for each value or, where there are more values than pixels, the span of several.
+    fn bars(self, levels: &[f32]) -> RgbImage {
+        let width =
+            if levels.len() > 256 { 256 } else { levels.len() * (96 / levels.len()).clamp(1, 12) };
+        let zero = if self.signed { 0.5f32 } else { 0.0 };
+        RgbImage::from_fn(width as u32, HEIGHT as u32, |x, y| {
+            let first = x as usize * levels.len() / width;
+            let under = &levels[first..((x as usize + 1) * levels.len() / width).max(first + 1)];
+            let (low, high) = under
+                .iter()
+                .fold((zero, zero), |(low, high), &level| (low.min(level), high.max(level)));
+            let row = |level: f32| ((1.0 - level) * (HEIGHT - 1) as f32).round() as u32;
+            if (row(high)..=row(low)).contains(&y) { Rgb([235; 3]) } else { Rgb([0; 3]) }
+        })
+    }
+}
+
+/// The frames from left to right. Channels that are not grey or colour are laid out as frames too.
+fn frames(shape: Shape, levels: &[f32]) -> RgbImage {
+    let Shape { dims: [time, height, width], channels, .. } = shape;
+    let planes = if shape.is_picture() { 1 } else { channels };
+    let zoom = (HEIGHT / height).clamp(1, 8);
+    let pitch = width * zoom + 1;
+    RgbImage::from_fn((time * planes * pitch - 1) as u32, (height * zoom) as u32, |x, y| {
+        let (panel, x) = (x as usize / pitch, x as usize % pitch / zoom);
+        if x == width {
+            return GAP;
+        }
+        let cell =
+            ((panel / planes * height + y as usize / zoom) * width + x) * channels + panel % planes;
+        Rgb(std::array::from_fn(|colour| {
+            (255.0 * levels[cell + if channels == 3 { colour } else { 0 }]).round() as u8
+        }))
+    })
+}

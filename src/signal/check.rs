@@ -1,0 +1,33 @@
+//! Checks on the matrices that callers hand in.
+
+use ndarray::{ArrayView2, Axis};
+use rayon::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::kernel::all_finite;
+
+/// Refuses NaN and infinity, naming the first by its row and column, counted from 0.
+pub(crate) fn check_finite(matrix: ArrayView2<f32>, name: &str) -> Result<()> {
+    let whole = matrix.as_slice_memory_order();
+    if whole.is_some_and(|values| values.par_chunks(1 << 18).all(all_finite)) {
+        return Ok(());
+    }
+    for (row, values) in matrix.axis_iter(Axis(0)).enumerate() {
+        if let Some(column) = values.iter().position(|value| !value.is_finite()) {
+            let found = values[column];
+            let problem =
+                format!("found {found} at row {row}, column {column}, expected finite numbers");
+            return Err(Error::data(name, problem));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn check_width(rows: ArrayView2<f32>, inputs: usize) -> Result<()> {
+    if rows.ncols() == inputs {
+        return Ok(());
+    }
+    let problem =
+        format!("found shape {:?}, expected {inputs} columns like the features", rows.shape());
+    Err(Error::data("rows", problem))
+}

@@ -1,0 +1,46 @@
+//! What is done to each patch on its own.
+
+use crate::kernel::{Rows, centre, norm, scale};
+
+/// Removes a patch's mean, zeroes it if it is blank, and evens out its contrast.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Normaliser {
+    pub remove_mean: bool,
+    /// Patches with a norm below this become zeros.
+    pub blank_below: f32,
+    /// Patches are divided by `hypot(norm, floor)`.
+    pub contrast_floor: Option<f32>,
+}
+
+impl Normaliser {
+    /// Sparse rows must not be given if the mean is to be removed.
+    pub fn apply(&self, rows: &mut Rows) {
+        if *self == Self::default() {
+            return;
+        }
+        let width = rows.width();
+        rows.retain(|row| {
+            let mean = if self.remove_mean { centre(row, width) } else { 0.0 };
+            let length = norm(row);
+            // What is left of a flat patch is the rounding error of its mean.
+            let rounding = 4.0 * f32::EPSILON * mean.abs() * (width as f32).sqrt();
+            if length < self.blank_below || length <= rounding || !length.is_normal() {
+                row.fill(0.0);
+            } else if let Some(floor) = self.contrast_floor {
+                scale(row, length.hypot(floor).recip());
+            }
+            true
+        });
+    }
+
+    /// The scale of the data: the upper quartile of the norms that are not zero. Neither a
+    /// picture that is mostly sky nor a few hot pixels move it far.
+    pub fn typical(mut norms: Vec<f32>) -> f32 {
+        norms.retain(|&norm| norm > 0.0);
+        if norms.is_empty() {
+            return 0.0;
+        }
+        let quartile = norms.len() * 3 / 4;
+        *norms.select_nth_unstable_by(quartile, f32::total_cmp).1
+    }
+}

@@ -1,0 +1,117 @@
+//! Where samples come from.
+
+use ndarray::{ArrayView, ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
+
+use super::{Sample, Shape};
+use crate::error::{Error, Result};
+
+/// Samples that can be read in any order, more than once, from many threads.
+///
+/// Training reads a few at a time, so a source need not hold them in memory. `Vec<Sample>`,
+/// [`ArraySource`] and [`Dataset`](crate::io::Dataset) are sources.
+pub trait Source: Sync {
+    /// The number of samples.
+    fn len(&self) -> usize;
+
+    /// Whether there are none.
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The shape that [`Source::read`] will give. It is asked for often, so it must be quick.
+    fn shape(&self, index: usize) -> Shape;
+
+    /// A sample, the same every time.
+    ///
+    /// # Errors
+    /// If it cannot be read, or holds a value that is not finite.
+    fn read(&self, index: usize) -> Result<Sample>;
+
+    /// What error messages call a sample.
+    fn name(&self, index: usize) -> String {
+        format!("sample {index}")
+    }
+}
+
+impl Source for Vec<Sample> {
+    fn len(&self) -> usize {
+        self.len()
+    }
+
+    fn shape(&self, index: usize) -> Shape {
+        self[index].shape
+    }
+
+    fn read(&self, index: usize) -> Result<Sample> {
+        Ok(self[index].clone())
+    }
+}
+
+/// The slices of a borrowed array along its first axis, in any memory layout.
+///
+/// ```
+/// use ndarray::Array3;
+/// use striate::{ArraySource, Source};
+///
+/// let digits = Array3::zeros((100, 28, 28));
+/// let source = ArraySource::grey(digits.view())?;
+/// assert_eq!((source.len(), source.shape(0).to_vec()), (100, vec![28, 28, 1]));
+/// # Ok::<(), striate::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ArraySource<'a> {
+    array: ArrayViewD<'a, f32>,
+    shape: Shape,
+}
+
+impl<'a> ArraySource<'a> {
+    /// From an array whose axes are the samples, up to three grid axes, and the channels.
+    ///
+    /// # Errors
+    /// If [`Shape::new`] refuses the shape of a sample.
+    pub fn new<D: Dimension>(array: ArrayView<'a, f32, D>) -> Result<Self> {
+        let shape = Shape::new(array.shape().get(1..).unwrap_or_default())?;
+        Ok(Self { array: array.into_dyn(), shape })
+    }
+
+    /// From a table (samples × values).
+    ///
+    /// # Errors
+    /// If it has no columns.
+    pub fn rows(rows: ArrayView2<'a, f32>) -> Result<Self> {
+        Self::new(rows)
+    }
+
+    /// From grey images (samples × height × width).
+    ///
+    /// # Errors
+    /// If they have no pixels.
+    pub fn grey(images: ArrayView3<'a, f32>) -> Result<Self> {
+        Self::new(images.insert_axis(Axis(3)))
+    }
+}
+
+impl Source for ArraySource<'_> {
+    fn len(&self) -> usize {
+        self.array.len_of(Axis(0))
+    }
+
+    fn shape(&self, _: usize) -> Shape {
+        self.shape
+    }
+
+    fn read(&self, index: usize) -> Result<Sample> {
+        let sample = match self.array.as_slice() {
+            Some(values) => {
+                let size = self.shape.values();
+                Sample::checked(self.shape, values[index * size..][..size].to_vec())
+            }
+            None => Sample::new(self.array.index_axis(Axis(0), index)),
+        };
+        sample.map_err(|error: Error| error.at(self.name(index)))
+    }
+
+    fn name(&self, index: usize) -> String {
+        format!("{} {index}", if self.shape.axes == 0 { "row" } else { "sample" })
+    }
+}
