@@ -12,6 +12,9 @@ pub const WEIGHTS: usize = 1 << 29;
 /// Inputs of a node that whitens, which solves an eigenproblem of that size.
 pub const WHITENED_INPUTS: usize = 8192;
 
+/// Cells in a patch that is blurred.
+pub const BLURRED_CELLS: usize = 1024;
+
 /// Layers in a recipe.
 pub const LAYERS: usize = 64;
 

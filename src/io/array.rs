@@ -21,7 +21,7 @@ pub(super) struct RawArray {
 }
 
 impl RawArray {
-    /// Reads the values that a header announced. Memory grows only as they really arrive.
+    /// Reads the values that a header announced. Memory is touched only as they really arrive.
     pub fn read(
         mut reader: impl Read,
         element: Element,
@@ -37,7 +37,7 @@ impl RawArray {
                 limits::ARRAY_BYTES
             ));
         }
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(size.min(1 << 28) as usize + 1);
         // Asking for a byte more also makes gzip verify its checksum.
         let read = (&mut reader).take(size + 1).read_to_end(&mut bytes);
         let found = bytes.len() as u64;

@@ -72,7 +72,7 @@ impl Element {
             }};
         }
         match self.number {
-            Number::U8 | Number::Bool => read!(u8),
+            Number::U8 | Number::Bool => values.extend(bytes.iter().map(|&byte| f32::from(byte))),
             Number::U16 => read!(u16),
             Number::U32 => read!(u32),
             Number::U64 => read!(u64),

@@ -134,6 +134,7 @@ pub(crate) fn centre(row: &mut [f32], width: usize) -> f32 {
 }
 
 /// The inner product of two slices of one length.
+#[cfg(test)]
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
     debug_assert_eq!(a.len(), b.len());
     with_simd!(simd => dot_with(simd, a, b))

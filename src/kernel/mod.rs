@@ -8,15 +8,16 @@ mod line;
 mod product;
 mod rows;
 mod sparse;
+mod spread;
 mod symmetric;
 
 pub(crate) use bank::{Bank, Winner};
 pub(crate) use line::{
-    LANES, Line, add_scaled, all_finite, blend, centre, dot, norm, normalise, norms, prefetch,
-    scale,
+    LANES, Line, add_scaled, all_finite, blend, centre, norm, normalise, norms, prefetch, scale,
 };
 pub(crate) use rows::{DenseRows, DenseView, Row, Rows};
 pub(crate) use sparse::SparseRows;
+pub(crate) use spread::spread;
 pub(crate) use symmetric::{Eigen, covariance};
 
 /// Runs `$body` with `$simd` bound to the best instruction set of this processor.

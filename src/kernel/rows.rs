@@ -241,7 +241,7 @@ impl<'a> Row<'a> {
         values
     }
 
-    /// Calls `visit` with the column and value of each non-zero, in order.
+    /// Calls `visit` with the column and value of each non-zero.
     pub fn for_each_nonzero(self, mut visit: impl FnMut(usize, f32)) {
         match self {
             Self::Dense(values) => {

@@ -4,6 +4,9 @@ use fearless_simd::{f32x16, prelude::*, u32x16};
 
 use super::{DenseView, LANES, Row, with_simd};
 
+/// The cutoff from which only one value in fifty or so is usually left.
+const FEW_SURVIVE: f32 = 0.85;
+
 /// Compressed rows, built by appending to the open last row and then ending it.
 #[derive(Clone, Debug)]
 pub(crate) struct SparseRows {
@@ -19,6 +22,14 @@ pub(crate) struct SparseRows {
 impl SparseRows {
     pub fn new(width: usize) -> Self {
         Self { width, starts: vec![0], filled: 0, columns: Vec::new(), values: Vec::new() }
+    }
+
+    pub fn with_room(width: usize, entries: usize) -> Self {
+        Self { columns: vec![0; entries], values: vec![0.0; entries], ..Self::new(width) }
+    }
+
+    pub fn nonzeros(&self) -> usize {
+        self.filled
     }
 
     pub fn len(&self) -> usize {
@@ -74,6 +85,20 @@ impl SparseRows {
         self.filled += values.len();
     }
 
+    /// Appends the first `len` lanes to the open row.
+    #[inline(always)]
+    pub(super) fn append_lanes<S: Simd>(
+        &mut self,
+        columns: u32x16<S>,
+        values: f32x16<S>,
+        len: usize,
+    ) {
+        let (new_columns, new_values) = self.room(LANES);
+        columns.store_slice(new_columns);
+        values.store_slice(new_values);
+        self.filled += len;
+    }
+
     pub fn end_row(&mut self) {
         self.starts.push(self.filled);
     }
@@ -96,8 +121,35 @@ impl SparseRows {
     pub fn append_above(&mut self, values: &[f32], cutoff: f32) {
         with_simd!(simd => {
             let floor = cutoff * peak(simd, values);
-            self.append_where(simd, values, Some(floor));
+            if cutoff < FEW_SURVIVE {
+                self.append_where(simd, values, Some(floor));
+            } else {
+                self.append_few_above(simd, values, floor);
+            }
         });
+    }
+
+    /// As [`Self::append_where`], but quicker when most lines have nothing to append.
+    #[inline(always)]
+    fn append_few_above<S: Simd>(&mut self, simd: S, dense: &[f32], floor: f32) {
+        let (columns, values) = self.room(dense.len());
+        let mut count = 0;
+        for (group, dense) in dense.chunks(64).enumerate() {
+            let (lines, rest) = dense.as_chunks();
+            let mut above =
+                rest.iter().rfold(0, |bits, &value| bits << 1 | u64::from(value > floor));
+            for line in lines.iter().rev() {
+                above =
+                    above << LANES | f32x16::load_array_ref(simd, line).simd_gt(floor).to_bitmask();
+            }
+            while above != 0 {
+                let at = above.trailing_zeros() as usize;
+                (columns[count], values[count]) = ((64 * group + at) as u32, dense[at] - floor);
+                count += 1;
+                above &= above - 1;
+            }
+        }
+        self.filled += count;
     }
 
     /// Replaces the rows with the non-zeros of dense ones.

@@ -8,7 +8,7 @@ use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Mat, Par};
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView2};
 
 use super::DenseRows;
 
@@ -70,6 +70,10 @@ impl Eigen {
         )
         .ok()?;
         Some(Self { values: values.column_vector().iter().map(|v| v * unit).collect(), vectors })
+    }
+
+    pub fn of_array(matrix: ArrayView2<f64>) -> Option<Self> {
+        Self::of(&Mat::from_fn(matrix.nrows(), matrix.ncols(), |row, column| matrix[(row, column)]))
     }
 
     /// The matrix with the same eigenvectors, and eigenvalues `map(value)`.

@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::RngExt;
 
+use super::line::dot;
 use super::*;
 
 thread_local! {
@@ -98,6 +99,31 @@ proptest! {
             blend(&mut mixed, 0.25, &b, 2.0);
             assert!((0..len).all(|at| (mixed[at] - 0.25 * a[at] - 2.0 * b[at]).abs() < 1e-6));
         });
+    }
+
+    #[test]
+    fn spreading_is_a_product_over_cells(cells in 1..40usize, channels in 1..80usize, seed: u64) {
+        let (weights, x) = (random((cells, cells), 1.0, seed), random((3, cells * channels), 0.1, !seed));
+        let dense = DenseRows::from_array(x.view());
+        on_each_instruction_set(|| {
+            for mut rows in [Rows::Dense(dense.clone()), sparse(&dense)] {
+                spread(&DenseRows::from_array(weights.view()), &mut rows);
+                for (row, found) in x.rows().into_iter().zip(rows.iter()) {
+                    let expected = weights.t().dot(&row.to_shape((cells, channels)).unwrap());
+                    let mut values = vec![0.0; row.len()];
+                    found.copy_to(&mut values);
+                    assert!(expected.iter().zip(values).all(|(a, b)| (a - b).abs() < 1e-4));
+                }
+            }
+        });
+    }
+
+    #[test]
+    fn one_bad_value_is_found_anywhere(len in 1..400usize, at: usize) {
+        let mut values = vec![f32::MAX; len];
+        on_each_instruction_set(|| assert!(all_finite(&values)));
+        values[at % len] = if at.is_multiple_of(3) { f32::NAN } else { f32::NEG_INFINITY };
+        on_each_instruction_set(|| assert!(!all_finite(&values)));
     }
 
     #[test]

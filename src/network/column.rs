@@ -54,16 +54,16 @@ impl Column<'_> {
 
     /// What it responds to, over its [field](Hierarchy::field) in the preprocessed input.
     ///
-    /// Whitening is undone. In an upper layer, the features that it connects to most strongly are
+    /// Whitening and blur are undone. In an upper layer, the features that it connects to most strongly are
     /// weighted and laid out at their nodes' places, all the way down.
     ///
     /// # Errors
     /// If the field is past [`limits::SAMPLE_VALUES`](crate::limits::SAMPLE_VALUES).
     pub fn picture(&self) -> Result<Sample> {
-        let mut picture = self.filter();
-        if let Some(whitening) = self.own_layer().node.whitening() {
-            picture.values = whitening.undo(&picture.values);
-        }
+        let Layer { node, patches, .. } = self.own_layer();
+        let mut alone = vec![0.0; node.neurons()];
+        alone[self.neuron] = 1.0;
+        let mut picture = Sample { shape: patches.shape(), values: patches.restore(node, &alone) };
         for below in self.hierarchy.layers[..self.layer - 1].iter().rev() {
             for weights in picture.values.chunks_exact_mut(below.node.neurons()) {
                 let floor = STRONG

@@ -1,11 +1,12 @@
 //! One node, repeated over a grid.
 
+use super::patches::Patches;
 use super::stack::Stack;
 use super::{LayerRecipe, Node};
 use crate::code::Output;
 use crate::error::{Error, Result, counted};
-use crate::kernel::{DenseRows, Rows, SparseRows, add_scaled, scale};
-use crate::signal::{Cells, Geometry, Map, Normaliser, Sample, Shape, Size, Window, volume};
+use crate::kernel::{DenseRows, SparseRows, add_scaled, scale};
+use crate::signal::{Cells, Geometry, Map, Sample, Shape, Size, Window, volume};
 
 /// Patches gathered and coded together.
 const BLOCK: usize = 96;
@@ -35,39 +36,6 @@ pub struct Layer {
     pub(super) patches: Patches,
     pub(super) node: Node,
     pub(super) held_out_cosine: Option<f64>,
-}
-
-/// How a layer turns the grid below it into its node's inputs.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Patches {
-    pub axes: usize,
-    pub channels: usize,
-    pub geometry: Geometry,
-    pub normaliser: Normaliser,
-    pub whitened: bool,
-}
-
-impl Patches {
-    /// With no cut or floor yet: those wait for the scale of the data.
-    pub fn new(recipe: &LayerRecipe, geometry: Geometry, axes: usize, channels: usize) -> Self {
-        let normaliser =
-            Normaliser { remove_mean: recipe.remove_mean == Some(true), ..Normaliser::default() };
-        Self { axes, channels, geometry, normaliser, whitened: recipe.node.whiten }
-    }
-
-    pub fn shape(&self) -> Shape {
-        Shape { axes: self.axes, dims: self.geometry.patch, channels: self.channels }
-    }
-
-    /// No rows, in the layout that patches of `map` keep until they reach the features.
-    pub fn buffer(&self, map: &Map) -> Rows {
-        let inputs = self.shape().values();
-        if matches!(map.cells, Cells::Sparse(_)) && !self.normaliser.remove_mean && !self.whitened {
-            Rows::Sparse(SparseRows::new(inputs))
-        } else {
-            Rows::Dense(DenseRows::new(inputs))
-        }
-    }
 }
 
 impl Layer {
@@ -112,7 +80,7 @@ impl Layer {
     }
 
     /// The grid below that some output stands for: each node's features, weighted by its output
-    /// and with any whitening undone, averaged where patches overlap. Padding is included.
+    /// and with any whitening and blur undone, averaged where patches overlap. Padding is included.
     ///
     /// # Errors
     /// If the sample has other axes or channels than the layer's output, or the result is too large.
@@ -125,7 +93,7 @@ impl Layer {
         let mut cover = vec![0.0f32; volume(dims)];
         let nodes = Window::whole(output.shape.dims).cells();
         for (node, weights) in nodes.zip(output.values.chunks_exact(self.node.neurons())) {
-            let patch = self.node.combine(weights);
+            let patch = self.patches.restore(&self.node, weights);
             geometry.for_each_run(node, Window::whole(dims), |in_patch, in_grid, len| {
                 let target = &mut below.values[in_grid * channels..][..len * channels];
                 add_scaled(target, &patch[in_patch * channels..][..len * channels], 1.0);
@@ -162,8 +130,13 @@ impl Layer {
                 .by_ref()
                 .take(BLOCK)
                 .for_each(|node| below.gather(&self.patches.geometry, node, &mut rows));
-            self.patches.normaliser.apply(&mut rows);
-            self.node.condition(&mut rows);
+            self.patches.prepare(&mut rows);
+            if self.recipe.output == Output::Activations {
+                self.node.condition(&mut rows);
+            } else {
+                // The other outputs are the same for an input of any length.
+                self.node.whiten(&mut rows);
+            }
             match self.recipe.output {
                 Output::Sharpened => {
                     bank.products(&rows, &mut activations);

@@ -3,6 +3,7 @@
 use super::input::{Input, shapes_of};
 use super::{LayerRecipe, Recipe};
 use crate::error::{Error, Result, require};
+use crate::limits;
 use crate::signal::{Dims, Geometry, Shape, Size, Source, volume};
 
 pub(super) struct Layout {
@@ -76,6 +77,13 @@ pub(super) fn geometry_of(recipe: &LayerRecipe, axes: usize) -> Result<Geometry>
         "padding",
         recipe.padding,
         format!("less than the patch of {patch} along each axis"),
+    )?;
+    let blurrable = recipe.blur == 0.0 || volume(geometry.patch) <= limits::BLURRED_CELLS;
+    require(
+        blurrable,
+        "blur",
+        format!("a patch of {patch}"),
+        format!("at most {} cells", limits::BLURRED_CELLS),
     )?;
     Ok(geometry)
 }

@@ -11,6 +11,7 @@ mod layout;
 mod model_file;
 mod node;
 mod online;
+mod patches;
 mod pool;
 mod preset;
 mod recipe;

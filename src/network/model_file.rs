@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::input::Input;
-use super::layer::Patches;
 use super::layout::geometry_of;
+use super::patches::Patches;
 use super::train::layer_seed;
 use super::{Hierarchy, Layer, LayerRecipe, Node, Recipe};
 use crate::atomic::AtomicFile;

@@ -169,11 +169,15 @@ impl Node {
         (count > 0).then(|| sum / f64::from(count))
     }
 
-    /// Whitens rows if the node does, and scales them to unit length. Rows of zeros stay.
-    pub(super) fn condition(&self, rows: &mut Rows) {
+    pub(super) fn whiten(&self, rows: &mut Rows) {
         if let Some(whitening) = &self.whitening {
             whitening.apply(rows);
         }
+    }
+
+    /// Whitens rows if the node does, and scales them to unit length. Rows of zeros stay.
+    pub(super) fn condition(&self, rows: &mut Rows) {
+        self.whiten(rows);
         rows.retain(|row| {
             normalise(row);
             true

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::draws::Draws;
 use super::input::Input;
-use super::layer::Patches;
+use super::patches::Patches;
 use super::schedule::Visit;
 use super::stack::Stack;
 use crate::error::Result;
@@ -101,6 +101,6 @@ impl Draws for CropPool {
             let node = std::array::from_fn(|axis| nodes.start[axis] + usize::from(place[axis]));
             below.gather(&self.patches.geometry, node, rows);
         }
-        self.patches.normaliser.apply(rows);
+        self.patches.prepare(rows);
     }
 }

@@ -70,6 +70,9 @@ pub struct LayerRecipe {
     pub stride: Size,
     /// Zeros added on each side. It must be less than the patch.
     pub padding: Size,
+    /// The width, in cells, of a Gaussian blur within each patch, or 0 for none. Above the first
+    /// layer it makes a node tolerant of small shifts in the features below.
+    pub blur: f64,
     /// Whether to subtract each patch's mean. By default only in a first layer that has a
     /// `patch`, where brightness would otherwise drown out form.
     pub remove_mean: Option<bool>,
@@ -101,6 +104,7 @@ impl From<NodeRecipe> for LayerRecipe {
             patch: None,
             stride: 1.into(),
             padding: 0.into(),
+            blur: 0.0,
             remove_mean: None,
             blank: 0.0,
             contrast: false,
@@ -128,6 +132,7 @@ impl LayerRecipe {
         self.patch.map_or(Ok(()), |patch| validate_size(patch, "patch", 1))?;
         validate_size(self.stride, "stride", 1)?;
         validate_size(self.padding, "padding", 0)?;
+        require((0.0..=100.0).contains(&self.blur), "blur", self.blur, "0 to 100")?;
         require((0.0..=1.0).contains(&self.blank), "blank", self.blank, "0 to 1")?;
         let floor = self.contrast_floor;
         require((0.0..=1000.0).contains(&floor), "contrast_floor", floor, "0 to 1000")?;

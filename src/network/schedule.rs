@@ -18,7 +18,7 @@ const POOL_BYTES: usize = 64 << 20;
 
 /// A pool should mix this many samples and patches. More would only spill out of cache.
 const POOL_SAMPLES: usize = 256;
-const POOL_PATCHES: usize = 1 << 14;
+const POOL_PATCHES: usize = 1 << 13;
 
 /// However large the samples, a pool has parts of this many.
 const FEWEST_MIXED: usize = 32;

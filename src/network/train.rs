@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use super::draws::Draws;
-use super::layer::Patches;
 use super::layout::Layout;
+use super::patches::Patches;
 use super::pool::{CropPool, Supply};
 use super::schedule::{Schedule, Visit};
 use super::stack::Stack;
@@ -136,16 +136,16 @@ impl<'a> Run<'a> {
 
     /// Fills the first pool, and from it measures the data's scale and starts the node.
     fn start(&mut self, draws: usize) -> Result<(Node, CropPool)> {
-        let unscaled = self.patches;
+        let unscaled = self.patches.clone();
         let most = self.schedule.patches.min(self.schedule.largest_pool());
         let needed = Node::draws_to_start(&self.recipe.node, unscaled.shape().values());
         let mut least = needed.max(most.min(4096));
         loop {
-            self.patches = unscaled;
+            self.patches = unscaled.clone();
             let visits = self.schedule.next_pool(least, draws);
             let mut pool = self.fill(&visits, 0)?;
             self.measure_scale(&pool);
-            pool.patches = self.patches;
+            pool.patches = self.patches.clone();
             match Node::start(&self.recipe.node, &pool, self.seed) {
                 Ok(node) => return Ok((node, pool)),
                 // Data that is nearly all blank or repeated may have more directions further on.
@@ -172,6 +172,10 @@ impl<'a> Run<'a> {
     }
 
     fn fill(&self, visits: &[Visit], drawn: usize) -> Result<CropPool> {
-        self.supply.fill(visits, self.patches, random::derive(self.seed, &[3, drawn as u64]))
+        self.supply.fill(
+            visits,
+            self.patches.clone(),
+            random::derive(self.seed, &[3, drawn as u64]),
+        )
     }
 }

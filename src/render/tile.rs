@@ -80,7 +80,7 @@ impl Shading {
 fn frames(shape: Shape, levels: &[f32]) -> RgbImage {
     let Shape { dims: [time, height, width], channels, .. } = shape;
     let planes = if shape.is_picture() { 1 } else { channels };
-    let zoom = (HEIGHT / height).clamp(1, 8);
+    let zoom = ((HEIGHT + height * 2 / 3) / height).clamp(1, 8);
     let pitch = width * zoom + 1;
     RgbImage::from_fn((time * planes * pitch - 1) as u32, (height * zoom) as u32, |x, y| {
         let (panel, x) = (x as usize / pitch, x as usize % pitch / zoom);

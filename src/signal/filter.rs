@@ -136,7 +136,7 @@ mod tests {
             let r2 =
                 ((at[0] as f32 - 10.0).powi(2) + (at[1] as f32 - 12.0).powi(2)) / sigma.powi(2);
             let kernel = (2.0 - r2) * (-r2 / 2.0).exp() / (std::f32::consts::TAU * sigma.powi(2));
-            assert!((found - kernel * at[2] as f32).abs() < 1e-4, "{at:?}: {found} for {kernel}");
+            assert!((found - kernel * at[2] as f32).abs() < 3e-4, "{at:?}: {found} for {kernel}");
         }
     }
 

@@ -64,6 +64,19 @@ impl Map {
     /// Writes the patch to the start of `target`, and zeros to the rest.
     fn copy_patch(&self, geometry: &Geometry, node: Dims, target: &mut [f32]) {
         let channels = self.channels;
+        if let Cells::Dense(source) = &self.cells
+            && geometry.padding == [0; 3]
+            && geometry.patch[0] == 1
+        {
+            // The commonest case, the patch of an image, is worth a loop with nothing else in it.
+            let first =
+                self.window.index(std::array::from_fn(|axis| node[axis] * geometry.stride[axis]));
+            let (run, line) = (geometry.patch[2] * channels, self.window.dims[2] * channels);
+            for y in 0..geometry.patch[1] {
+                copy_run(&source[first * channels + y * line..], &mut target[y * run..], run);
+            }
+            return target[geometry.patch[1] * run..].fill(0.0);
+        }
         // Runs come in order, so whatever is not below `written` has yet to be set.
         let mut written = 0;
         geometry.for_each_run(node, self.window, |in_patch, in_map, len| {
@@ -93,8 +106,14 @@ impl Map {
 fn copy_run(source: &[f32], target: &mut [f32], len: usize) {
     match (source.first_chunk::<LANES>(), target.first_chunk_mut::<LANES>()) {
         (Some(source), Some(target)) if len <= LANES => *target = *source,
-        _ => target[..len].copy_from_slice(&source[..len]),
+        _ => copy_exactly(source, target, len),
     }
+}
+
+/// Inlined, this would be merged with the short copy into one call of either length.
+#[inline(never)]
+fn copy_exactly(source: &[f32], target: &mut [f32], len: usize) {
+    target[..len].copy_from_slice(&source[..len]);
 }
 
 #[cfg(test)]

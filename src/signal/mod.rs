@@ -1,5 +1,6 @@
 //! Samples, where they come from, and what is done to them before a node sees them.
 
+mod blur;
 mod check;
 mod filter;
 mod geometry;
@@ -11,6 +12,7 @@ mod size;
 mod source;
 mod whiten;
 
+pub(crate) use blur::Blur;
 pub(crate) use check::{check_finite, check_width};
 pub(crate) use filter::{laplacian_of_gaussian, resize, with_channels};
 pub(crate) use geometry::{Dims, Geometry, Window, volume};

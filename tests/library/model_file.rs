@@ -1,0 +1,75 @@
+use std::path::{Path, PathBuf};
+
+use ndarray::Array2;
+use striate::io::{Dataset, ReadOptions};
+use striate::{Hierarchy, Sample, Source};
+
+use crate::hierarchy::recipe;
+use crate::support::*;
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+#[test]
+fn the_format_1_sample_opens_whole_and_gives_its_codes() {
+    let hierarchy = Hierarchy::load(fixture("format-1.safetensors")).unwrap();
+    assert!(hierarchy.to_bytes() == std::fs::read(fixture("format-1.safetensors")).unwrap());
+    let expected =
+        Dataset::open(&[fixture("format-1-codes.npy")], &ReadOptions::default()).unwrap();
+    let codes = hierarchy
+        .encoder(&Dataset::digits(), Default::default())
+        .unwrap()
+        .rows(0..expected.len())
+        .unwrap();
+    for (index, code) in codes.rows().into_iter().enumerate() {
+        assert_close(&code.into_dyn(), &expected.read(index).unwrap().view(), 1e-3);
+    }
+}
+
+#[test]
+fn a_saved_model_keeps_its_settings_and_preprocessing() {
+    let data = vec![Sample::new(normal((30, 40, 3), 0).view()).unwrap()];
+    let mut recipe = recipe(&[
+        "neurons=6,patch=4x3,stride=2,padding=1,blank=0.8,contrast=true,whiten=true,cutoff=0.3",
+        "neurons=3,patch=2,blur=1",
+    ]);
+    for setting in ["input.colour=grey", "input.log_sigma=1.5", "input.resize=24x20", "seed=5"] {
+        recipe.set(setting).unwrap();
+    }
+    let (trained, folder) =
+        (Hierarchy::train(&recipe, &data).unwrap(), tempfile::tempdir().unwrap());
+    trained.save(folder.path().join("model")).unwrap();
+    let loaded = Hierarchy::load(folder.path().join("model")).unwrap();
+    assert_eq!(loaded.recipe(), trained.recipe());
+    assert_eq!(loaded.encode(&data).unwrap(), trained.encode(&data).unwrap());
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn no_changed_or_missing_byte_goes_unnoticed() {
+    let data = vec![Sample::grey(Array2::eye(4).view()).unwrap()];
+    let bytes = Hierarchy::train(&recipe(&["neurons=2,patch=2"]), &data).unwrap().to_bytes();
+    for at in 0..bytes.len() {
+        assert!(Hierarchy::from_bytes(&bytes[..at]).is_err(), "cut at {at}");
+        let mut changed = bytes.clone();
+        changed[at] ^= 1;
+        assert!(
+            Hierarchy::from_bytes(&changed).ok().is_none_or(|same| same.to_bytes() == bytes),
+            "changed at {at}"
+        );
+    }
+}
+
+#[test]
+fn a_later_format_is_told_from_damage() {
+    let mut bytes = std::fs::read(fixture("format-1.safetensors")).unwrap();
+    let field = br#"format\":1"#;
+    let at = bytes.windows(field.len()).position(|window| window == field).unwrap();
+    bytes[at + field.len() - 1] = b'9';
+    assert_refused(Hierarchy::from_bytes(&bytes), &["format 9", "later release"]);
+    assert_refused(
+        Hierarchy::load(fixture("format-1-codes.npy")),
+        &["format-1-codes.npy", "not a striate model"],
+    );
+}
