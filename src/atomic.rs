@@ -48,6 +48,10 @@ impl AtomicFile {
         Ok(Self { path, writer: BufWriter::new(file), temporary })
     }
 
+    pub(crate) fn folder(&self) -> &Path {
+        self.temporary.parent().expect("a file is in a folder")
+    }
+
     /// Writes a whole file.
     ///
     /// # Errors
@@ -78,5 +82,11 @@ impl Write for AtomicFile {
 
     fn flush(&mut self) -> io::Result<()> {
         self.writer.flush()
+    }
+}
+
+impl io::Seek for AtomicFile {
+    fn seek(&mut self, to: io::SeekFrom) -> io::Result<u64> {
+        self.writer.seek(to)
     }
 }

@@ -61,8 +61,8 @@ pub enum Error {
     #[error(transparent)]
     UnreadablePicture(Box<Error>),
 
-    /// The progress callback asked to stop.
-    #[error("training was cancelled")]
+    /// The caller asked to stop.
+    #[error("the work was cancelled")]
     Cancelled,
 }
 

@@ -50,13 +50,14 @@ mod network;
 pub mod io;
 pub mod render;
 
-pub use code::{Nearest, Output, nearest};
+pub use code::{Coder, Codes, Dictionary, Nearest, Output, Selection, nearest};
 pub use error::{Error, Result};
-pub use learn::spherical::Statistics;
-pub use learn::{NodeRecipe, Rate, Rule, Start};
+pub use learn::{NodeRecipe, Rate, Rule, Start, Statistics};
 pub use ndarray;
 pub use network::{
-    Colour, Column, Encoder, Encoding, Hierarchy, InputRecipe, Layer, LayerRecipe, Node,
-    OnlineNode, Preset, Progress, Recipe, Usage,
+    Colour, Column, Encoder, Encoding, HeldOut, Hierarchy, InputRecipe, Layer, LayerRecipe, Node,
+    OnlineNode, Preset, Progress, Recipe, Reconstruction, Usage,
 };
-pub use signal::{ArraySource, Pool, Pooling, Sample, Shape, Size, Source, Whitening};
+pub use signal::{
+    ArraySource, Matrix, Patching, Pool, Pooling, Sample, Shape, Size, Source, Whitening,
+};

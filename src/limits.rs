@@ -3,6 +3,9 @@
 /// Neurons in a node.
 pub const NEURONS: usize = 1 << 20;
 
+/// Neurons in a node that learns by the sparse rule, which keeps a weight between every two.
+pub const SPARSE_NEURONS: usize = 1 << 15;
+
 /// Values in one patch: its cells times the channels below.
 pub const INPUTS: usize = 1 << 24;
 

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::error::{Error, Result};
 use crate::kernel::{Bank, DenseRows, DenseView, normalise, norms};
-use crate::signal::{check_finite, check_width};
+use crate::signal::{Matrix, check_finite};
 
 /// Rows that one thread takes at a time: few enough to stay in cache between their two readings.
 const TASK_ROWS: usize = 192;
@@ -35,22 +35,29 @@ pub struct Nearest {
 /// assert!((found.cosine[0] - 1.0).abs() < 1e-6);
 /// # Ok::<(), striate::Error>(())
 /// ```
-pub fn nearest(rows: ArrayView2<f32>, features: ArrayView2<f32>) -> Result<Nearest> {
+pub fn nearest<'a>(rows: impl Into<Matrix<'a>>, features: ArrayView2<f32>) -> Result<Nearest> {
     if features.is_empty() {
         let problem = format!("found shape {:?}, expected at least one value", features.shape());
         return Err(Error::data("features", problem));
     }
-    check_width(rows, features.ncols())?;
+    search(&Bank::new(&unit_features(features)?), rows.into())
+}
+
+/// Features scaled to unit length, which none may lack.
+pub(crate) fn unit_features(features: ArrayView2<f32>) -> Result<DenseRows> {
     let mut weights = DenseRows::from_array(features);
     if let Some(flat) = weights.iter_mut().position(|row| !normalise(row)) {
         check_finite(features, "features")?;
         return Err(Error::data("features", format!("row {flat} is zero, expected a direction")));
     }
-    search(&Bank::new(&weights), rows)
+    Ok(weights)
 }
 
-/// The winners among unit-length features, for rows of the right width.
-pub(crate) fn search(bank: &Bank, rows: ArrayView2<f32>) -> Result<Nearest> {
+/// The winners among unit-length features.
+pub(crate) fn search(bank: &Bank, matrix: Matrix) -> Result<Nearest> {
+    matrix.check_shape(bank.inputs())?;
+    matrix.check_unmasked()?;
+    let rows = matrix.rows;
     let (mut index, mut cosine) = (vec![0; rows.nrows()], vec![0.0f32; rows.nrows()]);
     let tasks = index.par_chunks_mut(TASK_ROWS).zip(cosine.par_chunks_mut(TASK_ROWS)).enumerate();
     let finite = tasks.map_init(Vec::new, |winners, (task, (index, cosine))| {
@@ -66,10 +73,15 @@ pub(crate) fn search(bank: &Bank, rows: ArrayView2<f32>) -> Result<Nearest> {
             *index = winner.neuron as usize;
             *cosine = (winner.activation / cosine.max(f32::MIN_POSITIVE)).clamp(-1.0, 1.0);
         }
-        finite
+        finite && matrix.check_running().is_ok()
     });
     if !finite.all(|finite| finite) {
-        check_finite(rows, "rows")?;
+        matrix.check_running()?;
+        matrix.check_finite()?;
+        return Err(Error::data(
+            "rows",
+            "found a row too long for f32, expected lengths below 3e38",
+        ));
     }
     Ok(Nearest { index: index.into(), cosine: cosine.into() })
 }

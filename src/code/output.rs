@@ -4,26 +4,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::kernel::{Row, SparseRows, Winner, normalise};
 
-/// How a node's activations `A`, the cosines of its input with its features, become its output.
+/// What a node passes up. Its activations `A` are the cosines of its input with its features.
 /// A blank patch gives zeros in every case.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Output {
     /// `max(0, A - cutoff * max A)`, scaled to unit length: the few neurons that nearly won.
-    #[default]
     Sharpened,
     /// 1 for the winner and 0 for the rest.
     States,
     /// `A` itself.
     Activations,
-}
-
-impl Output {
-    /// Whether most outputs are zero.
-    pub(crate) fn is_sparse(self) -> bool {
-        self != Self::Activations
-    }
+    /// Under the sparse rule, the signed coefficients of the input's code.
+    Codes,
+    /// Under the sparse rule, their absolute values, which ignore the sign of contrast.
+    Magnitudes,
 }
 
 impl SparseRows {

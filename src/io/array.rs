@@ -5,7 +5,7 @@ use std::io::Read;
 use ndarray::{ArrayViewD, ShapeBuilder};
 use rayon::prelude::*;
 
-use super::axes::{Axes, LETTERS};
+use super::axes::Axes;
 use super::element::Element;
 use crate::error::{Error, Result};
 use crate::limits;
@@ -57,53 +57,31 @@ impl RawArray {
 
     /// Gives the axes their meaning: that of `axes`, or else the usual one.
     pub fn into_samples(self, axes: Option<&Axes>) -> Result<StoredArray, String> {
-        let Self { element, shape: lengths, column_major, bytes } = self;
-        if bytes.is_empty() {
-            return Err(format!("found shape {lengths:?}, expected at least one value"));
+        if self.bytes.is_empty() {
+            return Err(format!("found shape {:?}, expected at least one value", self.shape));
         }
-        let axes = axes.cloned().map_or_else(|| Axes::guess(&lengths), Ok)?;
-        if axes.len() != lengths.len() {
-            return Err(format!(
-                "found shape {lengths:?}, expected {} axes for --axes {axes}",
-                axes.len()
-            ));
-        }
-        let stride = |axis: usize| {
-            if column_major { &lengths[..axis] } else { &lengths[axis + 1..] }.iter().product()
+        let arranged = match self.element.size() {
+            1 => self.arrange::<1>(axes),
+            2 => self.arrange::<2>(axes),
+            4 => self.arrange::<4>(axes),
+            _ => self.arrange::<8>(axes),
         };
-        let length = |axis: Option<usize>| axis.map_or(1, |axis| lengths[axis]);
-        let within: Vec<Option<usize>> =
-            LETTERS[1..].chars().map(|letter| axes.position(letter)).collect();
-        let grid = within[..3].iter().flatten().map(|&axis| lengths[axis]);
-        let shape = Shape::new(&grid.chain([length(within[3])]).collect::<Vec<_>>())
-            .map_err(|error| error.problem())?;
-        let len = length(axes.position('n'));
-
-        let order: Vec<usize> =
-            axes.position('n').into_iter().chain(within.into_iter().flatten()).collect();
-        let strides: Vec<usize> = order.iter().map(|&axis| stride(axis)).collect();
-        let lengths: Vec<usize> = order.iter().map(|&axis| lengths[axis]).collect();
-        let bytes = match element.size() {
-            1 => reorder::<1>(bytes, &lengths, &strides),
-            2 => reorder::<2>(bytes, &lengths, &strides),
-            4 => reorder::<4>(bytes, &lengths, &strides),
-            _ => reorder::<8>(bytes, &lengths, &strides),
-        };
-        let array = StoredArray { element, shape, len, bytes };
+        let array = arranged.map_err(Error::problem)?;
         array.check_finite().map_err(|error| error.to_string())?;
         Ok(array)
     }
-}
 
-/// The elements of a strided array, in row-major order.
-fn reorder<const SIZE: usize>(bytes: Vec<u8>, lengths: &[usize], strides: &[usize]) -> Vec<u8> {
-    let elements = bytes.as_chunks::<SIZE>().0;
-    let view = ArrayViewD::from_shape(lengths.to_vec().strides(strides.to_vec()), elements);
-    let view = view.expect("the strides are a permutation of the array's own");
-    if view.is_standard_layout() {
-        return bytes;
+    fn arrange<const SIZE: usize>(self, axes: Option<&Axes>) -> Result<StoredArray> {
+        let elements = self.bytes.as_chunks::<SIZE>().0;
+        let view = ArrayViewD::from_shape(self.shape.clone().set_f(self.column_major), elements);
+        let view = Axes::arrange(axes, view.expect("the bytes fill the shape"))?;
+        let (len, shape) = (view.shape()[0], Shape::new(&view.shape()[1..])?);
+        let reordered =
+            (!view.is_standard_layout()).then(|| view.as_standard_layout().into_owned());
+        let bytes = reordered
+            .map_or(self.bytes, |array| array.into_raw_vec_and_offset().0.into_flattened());
+        Ok(StoredArray { element: self.element, shape, len, bytes })
     }
-    view.as_standard_layout().into_owned().into_raw_vec_and_offset().0.into_flattened()
 }
 
 /// Samples of one shape, one after another, in the type that their file had.

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use ndarray::{ArrayViewD, Axis};
+
 use crate::error::{Error, Result};
 
 /// The letters, in the order that samples keep their axes.
-pub(super) const LETTERS: &str = "nthwc";
+const LETTERS: &str = "nthwc";
 
 /// A letter for each axis of an array: `n` samples, `t` time, `h` height, `w` width, `c` channels.
 ///
@@ -20,7 +22,7 @@ pub struct Axes(String);
 
 impl Axes {
     /// The usual meaning of an array of this shape, unless it could as well have another.
-    pub(super) fn guess(shape: &[usize]) -> Result<Self, String> {
+    fn guess(shape: &[usize]) -> Result<Self, String> {
         let unsure =
             |choices: &str| Err(format!("the shape {shape:?} is ambiguous; pass {choices}"));
         let letters = match *shape {
@@ -58,12 +60,37 @@ impl Axes {
         Ok(Self(letters.into()))
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub(super) fn position(&self, letter: char) -> Option<usize> {
-        self.0.find(letter)
+    /// Puts an array's axes in the order that an [`ArraySource`](crate::ArraySource) takes, adding
+    /// those for samples and channels if it lacks them. With no `axes`, they are told from its shape.
+    ///
+    /// # Errors
+    /// If the shape is ambiguous, or has another number of axes.
+    pub fn arrange<'a, T>(
+        axes: Option<&Self>,
+        mut array: ArrayViewD<'a, T>,
+    ) -> Result<ArrayViewD<'a, T>> {
+        let axes = axes
+            .cloned()
+            .map_or_else(|| Self::guess(array.shape()), Ok)
+            .map_err(|problem| Error::data("array", problem))?;
+        if axes.0.len() != array.ndim() {
+            let problem = format!(
+                "found shape {:?}, expected {} axes for --axes {axes}",
+                array.shape(),
+                axes.0.len()
+            );
+            return Err(Error::data("array", problem));
+        }
+        array = array.permuted_axes(
+            LETTERS.chars().filter_map(|letter| axes.0.find(letter)).collect::<Vec<_>>(),
+        );
+        if !axes.0.contains('n') {
+            array.insert_axis_inplace(Axis(0));
+        }
+        if !axes.0.contains('c') {
+            array.insert_axis_inplace(Axis(array.ndim()));
+        }
+        Ok(array)
     }
 }
 

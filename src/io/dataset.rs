@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use flate2::read::GzDecoder;
 use rayon::prelude::*;
@@ -88,6 +88,18 @@ impl Dataset {
     /// If a path is missing, a folder holds no data, a file is damaged or holds a value that is not
     /// finite, or an array's shape is ambiguous.
     pub fn open(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Self> {
+        Self::open_until(paths, options, &AtomicBool::new(false))
+    }
+
+    /// As [`Dataset::open`], but ends soon after `stop` is set.
+    ///
+    /// # Errors
+    /// As [`Dataset::open`], or [`Error::Cancelled`].
+    pub fn open_until(
+        paths: &[impl AsRef<Path>],
+        options: &ReadOptions,
+        stop: &AtomicBool,
+    ) -> Result<Self> {
         let (mut found, mut strays) = (Vec::new(), Vec::new());
         for path in paths {
             found.extend(folder::find(path.as_ref(), &mut strays)?);
@@ -96,8 +108,14 @@ impl Dataset {
         let (mut files, mut skipped) = (Vec::new(), Vec::new());
         // In groups, so that the first bad file ends the work soon, whatever the threads do.
         for group in found.chunks(64 * rayon::current_num_threads()) {
-            let opened: Vec<Result<DataFile>> =
-                group.par_iter().map(|found| DataFile::open(found, options, &cached)).collect();
+            let opened: Vec<Result<DataFile>> = group
+                .par_iter()
+                .filter(|_| !stop.load(Ordering::Relaxed))
+                .map(|found| DataFile::open(found, options, &cached))
+                .collect();
+            if opened.len() < group.len() {
+                return Err(Error::Cancelled);
+            }
             for (found, opened) in group.iter().zip(opened) {
                 match opened {
                     Ok(file) => files.push(Arc::new(file)),

@@ -47,6 +47,21 @@ impl Bank {
         Self { lines, inputs, neurons }
     }
 
+    /// Packs the transpose of `rows`, so that a product with it is a weighted sum of them.
+    pub fn of_columns(rows: &DenseRows) -> Self {
+        let lines = vec![Line::default(); rows.stride() / LANES * rows.len()];
+        let mut bank = Self { lines, inputs: rows.len(), neurons: rows.width() };
+        rows.iter().enumerate().for_each(|(index, row)| bank.set_input(index, row));
+        bank
+    }
+
+    /// Replaces one of the padded rows given to [`Bank::of_columns`].
+    pub fn set_input(&mut self, input: usize, row: &[f32]) {
+        for (strip, values) in row.as_chunks().0.iter().enumerate() {
+            self.lines[strip * self.inputs + input] = Line(*values);
+        }
+    }
+
     /// Lets `edit` change the packed rows of `weights`, 16 at a time, and packs them again while
     /// they are in cache. It gets their neuron numbers, and says whether it changed any.
     pub fn edit(
@@ -66,6 +81,10 @@ impl Bank {
         });
     }
 
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
     pub fn neurons(&self) -> usize {
         self.neurons
     }
@@ -81,7 +100,7 @@ impl Bank {
             leaders.fill(Leader::NONE);
             self.multiply(rows, span, &mut scratch, &mut Contest(leaders));
             with_simd!(simd => for leader in leaders.iter() {
-                winners.push(leader.winner(simd));
+                winners.push(Leader::winner(leader.load(simd)));
             });
         }
     }
@@ -90,15 +109,33 @@ impl Bank {
     pub fn products<'a>(&self, rows: impl Into<Operand<'a>>, products: &mut DenseRows) {
         debug_assert_eq!(products.width(), self.neurons);
         let rows = rows.into();
+        products.resize(rows.len());
+        self.write_products(rows, products.values_mut());
+    }
+
+    /// Overwrites `gram` with the products of `weights`, the rows that were packed, with each other.
+    pub fn gram(&self, weights: &DenseRows, gram: &mut DenseRows) {
+        let stride = gram.stride();
+        gram.values_mut().par_chunks_mut(BLOCK / 2 * stride).enumerate().for_each(
+            |(at, products)| {
+                let first = at * BLOCK / 2;
+                self.write_products(
+                    weights.view().slice(first..first + products.len() / stride).into(),
+                    products,
+                );
+            },
+        );
+    }
+
+    fn write_products(&self, rows: Operand, products: &mut [f32]) {
         let mut scratch = None;
         let strips = self.neurons.div_ceil(LANES);
-        products.resize(rows.len());
         for span in blocks(rows.len()) {
-            let lines = &mut products.lines_mut()[span.start * strips..];
+            let lines = &mut bytemuck::cast_slice_mut(products)[span.start * strips..];
             self.multiply(rows, span, &mut scratch, &mut Table { lines, strips });
         }
         if !self.neurons.is_multiple_of(LANES) {
-            products.iter_mut().for_each(|row| row[self.neurons..].fill(0.0));
+            products.chunks_mut(strips * LANES).for_each(|row| row[self.neurons..].fill(0.0));
         }
     }
 
@@ -139,7 +176,7 @@ impl Bank {
                 return false;
             }
         }
-        2 * nonzeros < values
+        5 * nonzeros < 2 * values
     }
 }
 
@@ -203,25 +240,33 @@ fn pack<S: Simd>(simd: S, rows: &[f32], strip: &mut [Line]) {
     }
 }
 
-/// A row's greatest product so far in each lane, and the strip that it came from.
+/// The greatest value so far in each lane, and the number of the line that it came from.
 #[derive(Clone, Copy)]
-struct Leader {
-    product: Line,
-    strip: Line,
-}
+pub(super) struct Leader([Line; 2]);
 
 impl Leader {
-    const NONE: Self =
-        Self { product: Line([f32::NEG_INFINITY; LANES]), strip: Line([0.0; LANES]) };
+    pub const NONE: Self = Self([Line([f32::NEG_INFINITY; LANES]), Line([0.0; LANES])]);
 
     #[inline(always)]
-    fn winner<S: Simd>(&self, simd: S) -> Winner {
+    pub fn load<S: Simd>(&self, simd: S) -> [f32x16<S>; 2] {
+        [self.0[0].load(simd), self.0[1].load(simd)]
+    }
+
+    #[inline(always)]
+    pub fn challenge<S: Simd>([best, lines]: &mut [f32x16<S>; 2], values: f32x16<S>, line: usize) {
+        *lines =
+            values.simd_gt(*best).select(f32x16::splat(values.token(), line as i32 as f32), *lines);
+        *best = values.max(*best);
+    }
+
+    /// The greatest of all, the first on ties.
+    #[inline(always)]
+    pub fn winner<S: Simd>([best, lines]: [f32x16<S>; 2]) -> Winner {
         /// From here up, consecutive floats are consecutive whole numbers.
         const WHOLE: f32 = (1 << 23) as f32;
-        let products = self.product.load(simd);
-        let activation = products.reduce_max();
-        let neurons = self.strip.load(simd).mul_add(LANES as f32, lane_numbers(simd));
-        let tied = products.simd_eq(activation).select(neurons, f32x16::splat(simd, WHOLE));
+        let (simd, activation) = (best.token(), best.reduce_max());
+        let neurons = lines.mul_add(LANES as f32, lane_numbers(simd));
+        let tied = best.simd_eq(activation).select(neurons, f32x16::splat(simd, WHOLE));
         Winner { neuron: (tied.reduce_min() + WHOLE).to_bits() - WHOLE.to_bits(), activation }
     }
 }
@@ -231,11 +276,10 @@ struct Contest<'a>(&'a mut [Leader]);
 impl Sink for Contest<'_> {
     #[inline(always)]
     fn take<S: Simd>(&mut self, row: usize, strip: usize, products: f32x16<S>) {
-        let (simd, leader) = (products.token(), &mut self.0[row]);
-        let (best, best_strip) = (leader.product.load(simd), leader.strip.load(simd));
-        let better = products.simd_gt(best);
-        leader.product.store(products.max(best));
-        leader.strip.store(better.select(f32x16::splat(simd, strip as i32 as f32), best_strip));
+        let mut leader = self.0[row].load(products.token());
+        Leader::challenge(&mut leader, products, strip);
+        self.0[row].0[0].store(leader[0]);
+        self.0[row].0[1].store(leader[1]);
     }
 }
 

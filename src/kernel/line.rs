@@ -134,7 +134,6 @@ pub(crate) fn centre(row: &mut [f32], width: usize) -> f32 {
 }
 
 /// The inner product of two slices of one length.
-#[cfg(test)]
 pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
     debug_assert_eq!(a.len(), b.len());
     with_simd!(simd => dot_with(simd, a, b))
@@ -196,4 +195,23 @@ pub(crate) fn blend(target: &mut [f32], keep: f32, other: &[f32], take: f32) {
 /// `target += factor * other`.
 pub(crate) fn add_scaled(target: &mut [f32], other: &[f32], factor: f32) {
     blend(target, 1.0, other, factor);
+}
+
+/// `target *= other`, value by value.
+pub(crate) fn multiply(target: &mut [f32], other: &[f32]) {
+    debug_assert_eq!(target.len(), other.len());
+    with_simd!(simd => {
+        let ((lines, rest), (other_lines, other_rest)) = (target.as_chunks_mut(), other.as_chunks());
+        for (line, other) in lines.iter_mut().zip(other_lines) {
+            (f32x16::load_array_ref(simd, line) * f32x16::load_array_ref(simd, other)).store_array(line);
+        }
+        rest.iter_mut().zip(other_rest).for_each(|(value, other)| *value *= other);
+    });
+}
+
+pub(super) fn invert_roots(lines: &mut [Line], floor: f32) {
+    with_simd!(simd => for line in lines {
+        let values = line.load(simd);
+        line.store(values.simd_gt(floor).select(values.sqrt().recip(), f32x16::splat(simd, 0.0)));
+    });
 }

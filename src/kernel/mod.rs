@@ -6,6 +6,7 @@
 mod bank;
 mod line;
 mod product;
+mod pursuit;
 mod rows;
 mod sparse;
 mod spread;
@@ -13,12 +14,14 @@ mod symmetric;
 
 pub(crate) use bank::{Bank, Winner};
 pub(crate) use line::{
-    LANES, Line, add_scaled, all_finite, blend, centre, norm, normalise, norms, prefetch, scale,
+    LANES, Line, add_scaled, all_finite, blend, centre, dot, multiply, norm, normalise, norms,
+    prefetch, scale,
 };
+pub(crate) use pursuit::{Merit, Pursuit};
 pub(crate) use rows::{DenseRows, DenseView, Row, Rows};
 pub(crate) use sparse::SparseRows;
 pub(crate) use spread::spread;
-pub(crate) use symmetric::{Eigen, covariance};
+pub(crate) use symmetric::{Eigen, covariance, pseudo_inverse};
 
 /// Runs `$body` with `$simd` bound to the best instruction set of this processor.
 macro_rules! with_simd {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2};
 
-use super::{LANES, Line, SparseRows, add_scaled, prefetch};
+use super::line::invert_roots;
+use super::{LANES, Line, SparseRows, add_scaled, all_finite, prefetch};
 
 /// Rows that each start on a cache line, and are filled up to the next one with zeros.
 #[derive(Clone, Debug)]
@@ -61,8 +62,9 @@ impl DenseRows {
         &mut bytemuck::cast_slice_mut(&mut self.lines)[..end]
     }
 
-    pub(super) fn lines_mut(&mut self) -> &mut [Line] {
-        &mut self.lines
+    /// Replaces each value with one over its root or, if it is not above `floor`, with zero.
+    pub fn invert_roots(&mut self, floor: f32) {
+        invert_roots(bytemuck::cast_slice_mut(self.values_mut()), floor);
     }
 
     /// A row with its padding.
@@ -180,6 +182,13 @@ impl Rows {
         }
     }
 
+    pub fn is_finite(&self) -> bool {
+        all_finite(match self {
+            Self::Dense(rows) => rows.values(),
+            Self::Sparse(rows) => rows.parts().2,
+        })
+    }
+
     /// No rows, in this layout.
     pub fn empty_like(&self) -> Self {
         match self {
@@ -254,10 +263,22 @@ impl<'a> Row<'a> {
         }
     }
 
+    pub fn dot(self, other: &[f32]) -> f32 {
+        let mut sum = 0.0;
+        self.for_each_nonzero(|column, value| sum += value * other[column]);
+        sum
+    }
+
     pub fn add_to(self, target: &mut [f32]) {
+        self.add_scaled_to(target, 1.0);
+    }
+
+    pub fn add_scaled_to(self, target: &mut [f32], factor: f32) {
         match self {
-            Self::Dense(values) => add_scaled(target, &values[..target.len()], 1.0),
-            Self::Sparse { .. } => self.for_each_nonzero(|column, value| target[column] += value),
+            Self::Dense(values) => add_scaled(target, &values[..target.len()], factor),
+            Self::Sparse { .. } => {
+                self.for_each_nonzero(|column, value| target[column] += factor * value)
+            }
         }
     }
 

@@ -52,6 +52,11 @@ impl SparseRows {
         Self { starts: self.starts.clone(), columns, values, ..*self }
     }
 
+    /// Where each row starts and the last ends, and all the columns and values.
+    pub fn parts(&self) -> (&[usize], &[u32], &[f32]) {
+        (&self.starts, &self.columns[..self.filled], &self.values[..self.filled])
+    }
+
     /// The columns and values of a row.
     #[inline(always)]
     pub fn entries(&self, index: usize) -> (&[u32], &[f32]) {
@@ -114,6 +119,30 @@ impl SparseRows {
             Row::Sparse { columns, values } => self.append(columns, values, 0),
             Row::Dense(values) => with_simd!(simd => self.append_where(simd, values, None)),
         }
+        self.end_row();
+    }
+
+    /// Adds a row from `len` entries with distinct columns in any order, less those that are zero.
+    pub fn push_sorted(&mut self, entries: impl Iterator<Item = (u32, f32)>, len: usize) {
+        let padded = len.next_multiple_of(LANES);
+        let (columns, values) = self.room(len + padded);
+        let ((columns, keys), (values, unsorted)) =
+            (columns.split_at_mut(len), values.split_at_mut(len));
+        keys.fill(u32::MAX);
+        let mut kept = 0;
+        for (column, value) in entries.filter(|&(_, value)| value != 0.0) {
+            (keys[kept], unsorted[kept]) = (column, value);
+            kept += 1;
+        }
+        // An entry's place is the number of smaller columns: counting them has no branch to miss.
+        with_simd!(simd => for (&key, &value) in keys[..kept].iter().zip(&*unsorted) {
+            let mut place = 0;
+            for line in keys.as_chunks().0 {
+                place += u32x16::load_array_ref(simd, line).simd_lt(key).to_bitmask().count_ones() as usize;
+            }
+            (columns[place], values[place]) = (key, value);
+        });
+        self.filled += kept;
         self.end_row();
     }
 

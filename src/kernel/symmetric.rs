@@ -7,7 +7,7 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::{Accum, Mat, Par};
+use faer::{Accum, Mat, MatRef, Par};
 use ndarray::{Array2, ArrayView2};
 
 use super::DenseRows;
@@ -78,11 +78,41 @@ impl Eigen {
 
     /// The matrix with the same eigenvectors, and eigenvalues `map(value)`.
     pub fn rebuild(&self, map: impl Fn(f64) -> f64) -> Array2<f32> {
+        to_array(&self.rebuild_exactly(map))
+    }
+
+    fn rebuild_exactly(&self, map: impl Fn(f64) -> f64) -> Mat<f64> {
         let size = self.values.len();
         let gains: Vec<f64> = self.values.iter().map(|&value| map(value)).collect();
         let scaled = Mat::from_fn(size, size, |row, at| self.vectors[(row, at)] * gains[at]);
-        let mut matrix = Mat::zeros(size, size);
-        matmul(&mut matrix, Accum::Replace, scaled, self.vectors.transpose(), 1.0, Par::Seq);
-        Array2::from_shape_fn((size, size), |at| matrix[at] as f32)
+        product(scaled.as_ref(), self.vectors.transpose())
     }
+}
+
+/// The transpose of the pseudo-inverse of `rows`: weights whose products with a signal are the
+/// shortest coefficients that fit it best.
+pub(crate) fn pseudo_inverse(rows: &DenseRows) -> Option<DenseRows> {
+    let matrix =
+        Mat::from_fn(rows.len(), rows.width(), |row, column| f64::from(rows.row(row)[column]));
+    let is_tall = rows.len() > rows.width();
+    let wide = if is_tall { matrix.transpose() } else { matrix.as_ref() };
+    let eigen = Eigen::of(&product(wide, wide.transpose()))?;
+    // Rows that were dependent before they were rounded to f32 leave eigenvalues near 1e-14.
+    let cut = 1e-11 * eigen.values.last()?;
+    let inverse = product(
+        eigen.rebuild_exactly(|value| if value > cut { value.recip() } else { 0.0 }).as_ref(),
+        wide,
+    );
+    let inverse = to_array(&inverse);
+    Some(DenseRows::from_array(if is_tall { inverse.t() } else { inverse.view() }))
+}
+
+fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
+    let mut product = Mat::zeros(left.nrows(), right.ncols());
+    matmul(&mut product, Accum::Replace, left, right, 1.0, Par::Seq);
+    product
+}
+
+fn to_array(matrix: &Mat<f64>) -> Array2<f32> {
+    Array2::from_shape_fn(matrix.shape(), |at| matrix[at] as f32)
 }

@@ -2,13 +2,11 @@
 
 use ndarray::{ArrayD, Axis};
 
+use super::stack::Stack;
 use super::{Hierarchy, Layer};
 use crate::error::Result;
+use crate::kernel::Row;
 use crate::signal::Sample;
-
-/// In a picture, each node below shows only the connections with this share of its strongest.
-/// The many weak ones would average to a blur.
-const STRONG: f32 = 0.7;
 
 /// The neurons, one in each node of a layer, that share a feature.
 ///
@@ -48,7 +46,8 @@ impl Column<'_> {
         let shape = self.own_layer().patch();
         Sample {
             shape,
-            values: self.own_layer().node.rule.features.row(self.neuron)[..shape.values()].to_vec(),
+            values: self.own_layer().node.rule.features().row(self.neuron)[..shape.values()]
+                .to_vec(),
         }
     }
 
@@ -63,24 +62,9 @@ impl Column<'_> {
         let Layer { node, patches, .. } = self.own_layer();
         let mut alone = vec![0.0; node.neurons()];
         alone[self.neuron] = 1.0;
-        let mut picture = Sample { shape: patches.shape(), values: patches.restore(node, &alone) };
-        for below in self.hierarchy.layers[..self.layer - 1].iter().rev() {
-            for weights in picture.values.chunks_exact_mut(below.node.neurons()) {
-                let floor = STRONG
-                    * weights.iter().fold(0.0f32, |strongest, &weight| strongest.max(weight));
-                weights
-                    .iter_mut()
-                    .filter(|weight| **weight < floor)
-                    .for_each(|weight| *weight = 0.0);
-                // Each node counts as much as its strongest connection, however many come close.
-                let total: f32 = weights.iter().sum();
-                weights
-                    .iter_mut()
-                    .for_each(|weight| *weight *= floor / STRONG / total.max(f32::MIN_POSITIVE));
-            }
-            picture = below.backward(&picture)?;
-        }
-        Ok(picture)
+        let values = patches.restore(node, Row::Dense(&alone));
+        Stack(&self.hierarchy.layers[..self.layer - 1])
+            .decode(Sample { shape: patches.shape(), values })
     }
 
     /// Its output at each node of the layer, over a sample.

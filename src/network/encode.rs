@@ -10,7 +10,9 @@ use super::input::{Input, shapes_of};
 use super::layout::top_grid;
 use super::recipe::validate_resize;
 use super::stack::Stack;
+use crate::code::Codes;
 use crate::error::{Error, Result, require};
+use crate::kernel::{Row, SparseRows};
 use crate::signal::{Pooler, Pooling, Shape, Size, Source};
 
 /// Which output to take, and how to give samples of mixed sizes codes of one length.
@@ -120,12 +122,7 @@ impl Encoder<'_> {
     /// If the range is not within the source, a sample cannot be read, or memory is too small.
     pub fn rows(&self, samples: Range<usize>) -> Result<Array2<f32>> {
         let (len, width) = (samples.len(), self.shape.values());
-        require(
-            samples.end <= self.source.len(),
-            "samples",
-            format!("{samples:?}"),
-            format!("a range within 0..{}", self.source.len()),
-        )?;
+        self.check(&samples)?;
         let mut values = bytemuck::try_zeroed_vec(len.saturating_mul(width)).map_err(|()| {
             Error::data("codes", format!("{len} rows of {width} values do not fit in memory; encode fewer at a time, or pool"))
         })?;
@@ -137,6 +134,38 @@ impl Encoder<'_> {
         failure.map_or_else(
             || Ok(Array2::from_shape_vec((len, width), values).expect("a row each")),
             Err,
+        )
+    }
+
+    /// As [`Encoder::rows`], keeping only the non-zeros.
+    ///
+    /// # Errors
+    /// If the range is not within the source, or a sample cannot be read.
+    pub fn sparse_rows(&self, samples: Range<usize>) -> Result<Codes> {
+        self.check(&samples)?;
+        let width = self.shape.values();
+        let stacks = samples.clone().into_par_iter().step_by(self.stacked).map_init(
+            Vec::new,
+            |dense, first| {
+                let stack = first..samples.end.min(first + self.stacked);
+                dense.clear();
+                dense.resize(stack.len() * width, 0.0);
+                self.write(stack, dense)?;
+                let mut rows = SparseRows::new(width);
+                dense.chunks(width).for_each(|row| rows.push(Row::Dense(row)));
+                Ok(rows.compact())
+            },
+        );
+        Ok(Codes::join(width, &stacks.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?))
+    }
+
+    fn check(&self, samples: &Range<usize>) -> Result<()> {
+        let len = self.source.len();
+        require(
+            samples.end <= len,
+            "samples",
+            format!("{samples:?}"),
+            format!("a range within 0..{len}"),
         )
     }
 

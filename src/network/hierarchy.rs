@@ -2,8 +2,9 @@
 
 use super::input::Input;
 use super::layout::top_grid;
+use super::patches::Patches;
 use super::stack::Stack;
-use super::{Column, Layer, Recipe};
+use super::{Column, InputRecipe, Layer, LayerRecipe, Node, Recipe};
 use crate::error::{Result, require};
 use crate::signal::{Geometry, Sample, Shape};
 
@@ -91,6 +92,17 @@ impl Hierarchy {
         stack.output(&self.preprocess(sample)?.into())
     }
 
+    /// The preprocessed input that a layer's output stands for, with padding included.
+    ///
+    /// An output does not hold its patches' means and contrasts, nor a spherical layer's their
+    /// lengths. To restore those from a sample, see [`Hierarchy::reconstruct`].
+    ///
+    /// # Errors
+    /// If there is no such layer, or as [`Layer::backward`].
+    pub fn decode(&self, layer: usize, output: &Sample) -> Result<Sample> {
+        self.up_to(layer)?.decode(output.clone())
+    }
+
     pub(super) fn up_to(&self, layer: usize) -> Result<Stack<'_>> {
         require(
             (1..=self.depth()).contains(&layer),
@@ -99,5 +111,20 @@ impl Hierarchy {
             format!("1 to {}", self.depth()),
         )?;
         Ok(Stack(&self.layers[..layer]))
+    }
+}
+
+impl From<Node> for Hierarchy {
+    /// One layer over rows: the form in which a node is saved.
+    fn from(node: Node) -> Self {
+        let mut recipe = LayerRecipe {
+            patch: Some(1.into()),
+            remove_mean: Some(false),
+            ..node.recipe().clone().into()
+        };
+        recipe.output = Some(recipe.output());
+        let input = Input { recipe: InputRecipe::default(), axes: 0, channels: node.inputs() };
+        let patches = Patches::new(&recipe, Geometry::POINT, 0, node.inputs());
+        Self { seed: 0, input, layers: vec![Layer { recipe, patches, node, held_out: None }] }
     }
 }

@@ -38,6 +38,16 @@ impl Recipe {
         toml::to_string(self).expect("a recipe is plain tables")
     }
 
+    /// Reads a recipe from JSON with the structure of the TOML. A key that is `null` is left out.
+    ///
+    /// # Errors
+    /// As [`Recipe::from_toml`].
+    pub fn from_json(text: &str) -> Result<Self> {
+        Self::from_tables(without_nulls(
+            serde_json::from_str(text).map_err(|error| Error::setting("JSON", error))?,
+        ))
+    }
+
     pub(super) fn from_tables(tables: Map<String, Value>) -> Result<Self> {
         let mut recipe = Self::default();
         for (key, value) in tables {
@@ -127,16 +137,19 @@ impl Recipe {
 
     /// Every setting that has a value, as the tables that [`Recipe::from_tables`] reads.
     pub(super) fn to_tables(&self) -> Map<String, Value> {
-        let mut tables = fields(self);
-        let sections = tables.values_mut().flat_map(|value| match value {
-            Value::Array(layers) => layers.as_mut_slice(),
-            section => std::slice::from_mut(section),
-        });
-        sections
-            .filter_map(Value::as_object_mut)
-            .for_each(|table| table.retain(|_, value| !value.is_null()));
-        tables
+        without_nulls(fields(self))
     }
+}
+
+fn without_nulls(mut tables: Map<String, Value>) -> Map<String, Value> {
+    let sections = tables.values_mut().flat_map(|value| match value {
+        Value::Array(layers) => layers.as_mut_slice(),
+        section => std::slice::from_mut(section),
+    });
+    sections
+        .filter_map(Value::as_object_mut)
+        .for_each(|table| table.retain(|_, value| !value.is_null()));
+    tables
 }
 
 fn fields(settings: &impl Serialize) -> Map<String, Value> {

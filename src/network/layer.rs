@@ -1,15 +1,16 @@
 //! One node, repeated over a grid.
 
 use super::patches::Patches;
+use super::respond::Responder;
 use super::stack::Stack;
-use super::{LayerRecipe, Node};
+use super::{HeldOut, LayerRecipe, Node};
 use crate::code::Output;
 use crate::error::{Error, Result, counted};
-use crate::kernel::{DenseRows, SparseRows, add_scaled, scale};
-use crate::signal::{Cells, Geometry, Map, Sample, Shape, Size, Window, volume};
+use crate::kernel::{Row, scale};
+use crate::signal::{Geometry, Map, Overlap, Sample, Shape, Size, Window};
 
 /// Patches gathered and coded together.
-const BLOCK: usize = 96;
+pub(super) const BLOCK: usize = 96;
 
 /// One [`Node`] repeated, with shared weights, over a grid of receptive fields.
 ///
@@ -35,7 +36,7 @@ pub struct Layer {
     pub(super) recipe: LayerRecipe,
     pub(super) patches: Patches,
     pub(super) node: Node,
-    pub(super) held_out_cosine: Option<f64>,
+    pub(super) held_out: Option<HeldOut>,
 }
 
 impl Layer {
@@ -59,10 +60,10 @@ impl Layer {
         Size::of(self.patches.geometry.stride, self.patches.axes)
     }
 
-    /// The mean cosine between patches that the layer had not learned from and their winners.
-    /// `None` if the data was too small to spare any.
-    pub fn held_out_cosine(&self) -> Option<f64> {
-        self.held_out_cosine
+    /// How well it matches patches that it had not learned from. `None` if the data was too small
+    /// to spare any.
+    pub fn held_out(&self) -> Option<HeldOut> {
+        self.held_out
     }
 
     /// The output of every node, given the grid below: the filtered input, or a layer's output.
@@ -89,21 +90,30 @@ impl Layer {
         let Patches { channels, geometry, .. } = self.patches;
         let geometry = Geometry { padding: [0; 3], ..geometry };
         let dims = geometry.then(&Geometry { patch: output.shape.dims, ..Geometry::POINT }).patch;
-        let mut below = Sample::zeros(Shape::new(&Shape { dims, ..self.patch() }.to_vec())?);
-        let mut cover = vec![0.0f32; volume(dims)];
+        let shape = Shape::new(&Shape { dims, ..self.patch() }.to_vec())?;
+        let mut overlap = Overlap::new(Window::whole(dims), channels);
         let nodes = Window::whole(output.shape.dims).cells();
         for (node, weights) in nodes.zip(output.values.chunks_exact(self.node.neurons())) {
-            let patch = self.patches.restore(&self.node, weights);
-            geometry.for_each_run(node, Window::whole(dims), |in_patch, in_grid, len| {
-                let target = &mut below.values[in_grid * channels..][..len * channels];
-                add_scaled(target, &patch[in_patch * channels..][..len * channels], 1.0);
-                cover[in_grid..][..len].iter_mut().for_each(|cover| *cover += 1.0);
-            });
+            overlap.add(&geometry, node, &self.patches.restore(&self.node, Row::Dense(weights)));
         }
-        for (cell, cover) in below.values.chunks_exact_mut(channels).zip(cover) {
-            scale(cell, cover.max(1.0).recip());
+        Ok(Sample { shape, values: overlap.mean() })
+    }
+
+    /// Turns weights on this layer's output into the ones to draw its features with.
+    ///
+    /// Codes add up to their input, and are left alone. Any other output says only which features
+    /// are like the input, and there the many weak ones would average to a blur.
+    pub(super) fn keep_strong(&self, weights: &mut [f32]) {
+        if self.recipe.output() == Output::Codes {
+            return;
         }
-        Ok(below)
+        let strongest = weights.iter().fold(0.0f32, |strongest, &weight| strongest.max(weight));
+        weights
+            .iter_mut()
+            .filter(|weight| **weight < 0.7 * strongest)
+            .for_each(|weight| *weight = 0.0);
+        // Each node counts as much as its strongest weight, however many come close.
+        scale(weights, strongest / weights.iter().sum::<f32>().max(f32::MIN_POSITIVE));
     }
 
     fn check(&self, sample: &Sample, channels: usize) -> Result<()> {
@@ -119,10 +129,8 @@ impl Layer {
 
     /// The output of a window of nodes. `below` must hold all that they see.
     pub(super) fn apply(&self, below: &Map, window: Window) -> Map {
-        let (neurons, bank) = (self.node.neurons(), &self.node.rule.bank);
-        let mut rows = self.patches.buffer(below);
-        let (mut activations, mut winners) = (DenseRows::new(neurons), Vec::new());
-        let (mut dense, mut sparse) = (Vec::new(), SparseRows::new(neurons));
+        let (mut rows, mut responder) =
+            (self.patches.buffer(below), Responder::new(&self.node, &self.recipe, window.len()));
         let mut nodes = window.cells();
         for _ in 0..window.len().div_ceil(BLOCK) {
             rows.clear();
@@ -131,36 +139,8 @@ impl Layer {
                 .take(BLOCK)
                 .for_each(|node| below.gather(&self.patches.geometry, node, &mut rows));
             self.patches.prepare(&mut rows);
-            if self.recipe.output == Output::Activations {
-                self.node.condition(&mut rows);
-            } else {
-                // The other outputs are the same for an input of any length.
-                self.node.whiten(&mut rows);
-            }
-            match self.recipe.output {
-                Output::Sharpened => {
-                    bank.products(&rows, &mut activations);
-                    activations
-                        .iter()
-                        .for_each(|row| sparse.push_sharpened(row, self.recipe.cutoff as f32));
-                }
-                Output::States => {
-                    bank.winners(&rows, &mut winners);
-                    rows.iter()
-                        .zip(&winners)
-                        .for_each(|(input, winner)| sparse.push_state(input, *winner));
-                }
-                Output::Activations => {
-                    bank.products(&rows, &mut activations);
-                    activations.iter().for_each(|row| dense.extend_from_slice(&row[..neurons]));
-                }
-            }
+            responder.respond(&mut rows);
         }
-        let cells = if self.recipe.output.is_sparse() {
-            Cells::Sparse(sparse.compact())
-        } else {
-            Cells::Dense(dense)
-        };
-        Map { window, channels: neurons, cells }
+        Map { window, channels: self.node.neurons(), cells: responder.finish() }
     }
 }

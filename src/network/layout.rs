@@ -36,9 +36,11 @@ impl Layout {
             let mut decided = LayerRecipe {
                 patch: layer.patch.or(Some(whole)),
                 node: layer.node.for_finite_run(),
+                output: Some(layer.output()),
                 ..layer.clone()
             };
             let geometry = geometry_of(&decided, layout.input.axes).map_err(in_layer)?;
+            training_geometry(&decided, geometry, layout.input.axes).map_err(in_layer)?;
             let sees_form = index == 0 && layer.patch.is_some() && volume(geometry.patch) > 2;
             decided.remove_mean.get_or_insert(sees_form);
             layout.layers.push((decided, geometry));
@@ -86,6 +88,18 @@ pub(super) fn geometry_of(recipe: &LayerRecipe, axes: usize) -> Result<Geometry>
         format!("at most {} cells", limits::BLURRED_CELLS),
     )?;
     Ok(geometry)
+}
+
+/// Where the patches that a layer learns from lie.
+pub(super) fn training_geometry(
+    recipe: &LayerRecipe,
+    geometry: Geometry,
+    axes: usize,
+) -> Result<Geometry> {
+    let stride = recipe
+        .train_stride
+        .map_or(Ok(geometry.stride), |stride| stride.on_grid(axes, 1, "train_stride"))?;
+    Ok(Geometry { stride, ..geometry })
 }
 
 /// The grid of nodes that a stack of layers has over a sample.

@@ -1,27 +1,26 @@
 //! The model file: safetensors, with a JSON description under one metadata key.
 //! `docs/model-file.md` specifies it.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use ndarray::{Array1, Array2};
+use safetensors::SafeTensors;
 use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::input::Input;
 use super::layout::geometry_of;
 use super::patches::Patches;
+use super::tensors::{Section, Tensor, Tensors};
 use super::train::layer_seed;
-use super::{Hierarchy, Layer, LayerRecipe, Node, Recipe};
+use super::{HeldOut, Hierarchy, Layer, LayerRecipe, Node, Recipe};
 use crate::atomic::AtomicFile;
 use crate::error::{Error, Result, require};
-use crate::kernel::{DenseRows, norm};
-use crate::learn::spherical::{Clock, Record, Spherical};
-use crate::signal::Whitening;
+use crate::kernel::norm;
+use crate::learn::{Clock, Learner, Load, Save, Tally};
+use crate::signal::{Normaliser, Whitening};
 
 const KEY: &str = "striate";
 const FORMAT: u64 = 1;
@@ -42,8 +41,10 @@ struct LayerState {
     blank_below: f32,
     contrast_floor: Option<f32>,
     whitening_rank: Option<usize>,
-    held_out_cosine: Option<f64>,
+    held_out: Option<HeldOut>,
     clock: Clock,
+    replaced: u64,
+    next_review: u64,
 }
 
 impl Hierarchy {
@@ -86,7 +87,7 @@ impl Hierarchy {
             .layers
             .iter()
             .zip(1..)
-            .map(|(layer, number)| tensors.put_layer(number, layer))
+            .map(|(layer, number)| put_layer(layer, tensors.section(number)))
             .collect();
         let Input { axes, channels, .. } = self.input;
         let description = Description {
@@ -179,13 +180,14 @@ fn assemble(description: Description, mut tensors: Tensors) -> Result<Hierarchy>
     for (index, (layer, state)) in recipe.layers.into_iter().zip(states).enumerate() {
         let patches = Patches::new(&layer, geometry_of(&layer, axes)?, axes, channels);
         channels = layer.node.neurons;
-        layers.push(tensors.take_layer(
-            index + 1,
+        let layer = take_layer(
             layer,
             patches,
             state,
             layer_seed(recipe.seed, index),
-        )?);
+            tensors.section(index + 1),
+        );
+        layers.push(layer.map_err(|error| error.in_layer(index))?);
     }
     if let Some(name) = tensors.0.keys().next() {
         return Err(Error::setting(name, "an unexpected tensor"));
@@ -193,143 +195,84 @@ fn assemble(description: Description, mut tensors: Tensors) -> Result<Hierarchy>
     Ok(Hierarchy { seed: recipe.seed, input, layers })
 }
 
-struct Tensor {
-    dtype: Dtype,
-    shape: Vec<usize>,
-    bytes: Vec<u8>,
+fn put_layer(layer: &Layer, mut file: Section) -> LayerState {
+    let (node, tally) = (&layer.node, layer.node.rule.tally());
+    file.put_rows("features", node.rule.features());
+    file.put_counts("last_fired", &tally.last_fired);
+    node.rule.save(&mut file);
+    if let Some(whitening) = node.whitening() {
+        let inputs = node.inputs();
+        file.put_floats("whitening.mean", &[inputs], whitening.mean().iter().copied());
+        file.put_floats("whitening.matrix", &[inputs, inputs], whitening.matrix().iter().copied());
+        file.put_floats(
+            "whitening.inverse",
+            &[inputs, inputs],
+            whitening.inverse().iter().copied(),
+        );
+    }
+    LayerState {
+        blank_below: layer.patches.normaliser.blank_below,
+        contrast_floor: layer.patches.normaliser.contrast_floor,
+        whitening_rank: node.whitening().map(Whitening::rank),
+        held_out: layer.held_out,
+        clock: tally.clock,
+        replaced: tally.replaced,
+        next_review: tally.next_review,
+    }
 }
 
-#[derive(Default)]
-struct Tensors(BTreeMap<String, Tensor>);
+fn take_layer(
+    recipe: LayerRecipe,
+    mut patches: Patches,
+    state: LayerState,
+    seed: u64,
+    mut file: Section,
+) -> Result<Layer> {
+    let LayerState {
+        blank_below,
+        contrast_floor,
+        whitening_rank,
+        held_out,
+        clock,
+        replaced,
+        next_review,
+    } = state;
+    let (neurons, inputs) = (recipe.node.neurons, patches.shape().values());
+    recipe.node.validate_for(inputs)?;
+    let features = file.take_rows("features", neurons, inputs)?;
+    let unit_length = features.iter().all(|feature| (norm(feature) - 1.0).abs() < 1e-3);
+    require(unit_length, "features", "other lengths", "rows of unit length")?;
+    let last_fired = file.take_counts("last_fired", neurons)?;
+    require(
+        last_fired.iter().all(|&time| time <= clock.used),
+        "last_fired",
+        "a time to come",
+        "times past",
+    )?;
+    let rule = Learner::load(
+        &recipe.node,
+        seed,
+        features,
+        Tally { clock, replaced, next_review, last_fired },
+        &mut file,
+    )?;
 
-impl Tensors {
-    /// The CRC-32 of the description with its keys sorted, and then the tensors in order of name.
-    fn checksum(&self, description: &mut Value) -> u32 {
-        description.sort_all_objects();
-        let mut hasher = crc32fast::Hasher::new();
-        hasher.update(description.to_string().as_bytes());
-        self.0.values().for_each(|tensor| hasher.update(&tensor.bytes));
-        hasher.finalize()
-    }
-
-    fn put_layer(&mut self, number: usize, layer: &Layer) -> LayerState {
-        let (node, rule) = (&layer.node, &layer.node.rule);
-        let (neurons, inputs) = (node.neurons(), node.inputs());
-        let mut put = |name: &str, shape: &[usize], values: &mut dyn Iterator<Item = f32>| {
-            let tensor = Tensor {
-                dtype: Dtype::F32,
-                shape: shape.to_vec(),
-                bytes: values.flat_map(f32::to_le_bytes).collect(),
-            };
-            self.0.insert(format!("layer{number}.{name}"), tensor);
-        };
-        put("features", &[neurons, inputs], &mut node.features().into_iter());
-        put("thresholds", &[neurons], &mut node.thresholds().into_iter());
-        put(
-            "records",
-            &[neurons, 3],
-            &mut rule.records.iter().flat_map(|record| [record.firings, record.wins, record.error]),
-        );
-        if let Some(whitening) = node.whitening() {
-            put("whitening.mean", &[inputs], &mut whitening.mean().into_iter().copied());
-            put(
-                "whitening.matrix",
-                &[inputs, inputs],
-                &mut whitening.matrix().into_iter().copied(),
-            );
-            put(
-                "whitening.inverse",
-                &[inputs, inputs],
-                &mut whitening.inverse().into_iter().copied(),
-            );
-        }
-        let bytes = rule.last_fired.iter().flat_map(|count| count.to_le_bytes()).collect();
-        self.0.insert(
-            format!("layer{number}.last_fired"),
-            Tensor { dtype: Dtype::U64, shape: vec![neurons], bytes },
-        );
-        LayerState {
-            blank_below: layer.patches.normaliser.blank_below,
-            contrast_floor: layer.patches.normaliser.contrast_floor,
-            whitening_rank: node.whitening().map(Whitening::rank),
-            held_out_cosine: layer.held_out_cosine,
-            clock: rule.clock,
-        }
-    }
-
-    fn take_layer(
-        &mut self,
-        number: usize,
-        recipe: LayerRecipe,
-        mut patches: Patches,
-        state: LayerState,
-        seed: u64,
-    ) -> Result<Layer> {
-        let (neurons, inputs) = (recipe.node.neurons, patches.shape().values());
-        recipe.node.validate_for(inputs)?;
-        let name = |name: &str| format!("layer{number}.{name}");
-        let features =
-            DenseRows::from_array(self.matrix(&name("features"), neurons, inputs)?.view());
-        let unit_length = features.iter().all(|feature| (norm(feature) - 1.0).abs() < 1e-3);
-        require(unit_length, &name("features"), "other lengths", "rows of unit length")?;
-
-        let mut rule = Spherical::new(&recipe.node, seed, features, neurons);
-        rule.clock = state.clock;
-        rule.thresholds.levels = self.floats(&name("thresholds"), &[neurons])?;
-        let records = self.floats(&name("records"), &[neurons, 3])?;
-        require(records.iter().all(|&sum| sum >= 0.0), &name("records"), "a negative sum", "none")?;
-        rule.records = records
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&[firings, wins, error]| Record { firings, wins, error })
-            .collect();
-        let last_fired = self.take(&name("last_fired"), Dtype::U64, &[neurons])?;
-        rule.last_fired =
-            last_fired.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect();
-        let past = rule.last_fired.iter().all(|&time| time <= rule.clock.used);
-        require(past, &name("last_fired"), "a time to come", "times past")?;
-
-        let whitening = match state.whitening_rank.filter(|_| recipe.node.whiten) {
-            Some(rank) => Some(Whitening::from_parts(
-                Array1::from(self.floats(&name("whitening.mean"), &[inputs])?),
-                self.matrix(&name("whitening.matrix"), inputs, inputs)?,
-                self.matrix(&name("whitening.inverse"), inputs, inputs)?,
-                rank,
-            )),
-            None => None,
-        };
-        require(whitening.is_some() == recipe.node.whiten, &name("whitening"), "none", "one")?;
-        patches.normaliser.blank_below = state.blank_below;
-        patches.normaliser.contrast_floor = state.contrast_floor;
-        let node = Node { recipe: recipe.node.clone(), whitening, rule };
-        Ok(Layer { recipe, patches, node, held_out_cosine: state.held_out_cosine })
-    }
-
-    fn take(&mut self, name: &str, dtype: Dtype, shape: &[usize]) -> Result<Vec<u8>> {
-        let tensor =
-            self.0.remove(name).ok_or_else(|| Error::setting(name, "the tensor is missing"))?;
-        let [found, expected] = [(tensor.dtype, &tensor.shape[..]), (dtype, shape)]
-            .map(|(dtype, shape)| format!("{dtype} {shape:?}"));
-        require(found == expected, name, found, expected)?;
-        Ok(tensor.bytes)
-    }
-
-    fn floats(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
-        let bytes = self.take(name, Dtype::F32, shape)?;
-        let values: Vec<f32> =
-            bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
-        require(
-            values.iter().all(|value| value.is_finite()),
-            name,
-            "NaN or infinity",
-            "finite numbers",
-        )?;
-        Ok(values)
-    }
-
-    fn matrix(&mut self, name: &str, rows: usize, columns: usize) -> Result<Array2<f32>> {
-        let values = self.floats(name, &[rows, columns])?;
-        Ok(Array2::from_shape_vec((rows, columns), values).expect("the shape was checked"))
-    }
+    require(
+        whitening_rank.is_some() == recipe.node.whiten,
+        "whitening_rank",
+        "no match for whiten",
+        "both or neither",
+    )?;
+    let whitening = match whitening_rank {
+        Some(rank) => Some(Whitening::from_parts(
+            file.take_floats("whitening.mean", &[inputs])?.into(),
+            file.take_rows("whitening.matrix", inputs, inputs)?.to_array(),
+            file.take_rows("whitening.inverse", inputs, inputs)?.to_array(),
+            rank,
+        )),
+        None => None,
+    };
+    patches.normaliser = Normaliser { blank_below, contrast_floor, ..patches.normaliser };
+    let node = Node { recipe: recipe.node.clone(), whitening, rule };
+    Ok(Layer { recipe, patches, node, held_out })
 }

@@ -1,13 +1,14 @@
 //! Learning from rows as they arrive.
 
-use ndarray::{ArrayView2, Axis};
+use ndarray::ArrayView2;
 
 use super::Node;
-use super::draws::MatrixDraws;
-use super::node::Workspace;
+use super::fit::{Workspace, starting_features};
+use super::node::check_mask;
 use crate::error::Result;
+use crate::kernel::{DenseRows, Rows};
 use crate::learn::NodeRecipe;
-use crate::signal::{check_finite, check_width};
+use crate::signal::{Draws, Matrix, MatrixDraws};
 
 /// A [`Node`] that learns from rows in the order that they come, for as long as they come.
 ///
@@ -30,10 +31,11 @@ use crate::signal::{check_finite, check_width};
 #[derive(Clone, Debug)]
 pub struct OnlineNode {
     recipe: NodeRecipe,
-    inputs: usize,
     seed: u64,
-    /// Rows not yet learned from: too few to start with, or to fill a batch.
-    waiting: Vec<f32>,
+    /// The features to start from, if not from the data.
+    features: Option<DenseRows>,
+    /// Rows not yet learned from: too few to start with, or to fill a batch. Gaps are NaN.
+    waiting: Rows,
     /// The number of waiting rows at which the next step is taken.
     step_at: usize,
     started: Option<(Node, Workspace)>,
@@ -47,64 +49,71 @@ impl OnlineNode {
     pub fn new(recipe: &NodeRecipe, inputs: usize, seed: u64) -> Result<Self> {
         recipe.validate_for(inputs)?;
         let step_at = Node::draws_to_start(recipe, inputs).next_multiple_of(recipe.batch_size());
+        let waiting = Rows::Dense(DenseRows::new(inputs));
+        Ok(Self { recipe: recipe.clone(), seed, features: None, waiting, step_at, started: None })
+    }
+
+    /// A node that starts from `features` (neurons × inputs), not from seeds in the data.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or `features` has the wrong shape or a row of zeros.
+    pub fn starting_from(
+        recipe: &NodeRecipe,
+        features: ArrayView2<f32>,
+        seed: u64,
+    ) -> Result<Self> {
+        let online = Self::new(recipe, features.ncols(), seed)?;
         Ok(Self {
-            recipe: recipe.clone(),
-            inputs,
-            seed,
-            waiting: Vec::new(),
-            step_at,
-            started: None,
+            features: Some(starting_features(recipe, features.ncols(), features)?),
+            ..online
         })
     }
 
     /// Learns from `rows` (samples × inputs), each once and in order.
     ///
     /// # Errors
-    /// If the width is wrong or a value is not finite. Nothing is learned then.
-    pub fn learn(&mut self, mut rows: ArrayView2<f32>) -> Result<()> {
-        check_width(rows, self.inputs)?;
-        check_finite(rows, "rows")?;
-        while !rows.is_empty() {
-            let taken = match &mut self.started {
+    /// If the width is wrong, a value is not finite, or the rule cannot learn under a mask.
+    /// Nothing is learned then.
+    pub fn learn<'a>(&mut self, rows: impl Into<Matrix<'a>>) -> Result<()> {
+        let draws = MatrixDraws::in_order(rows);
+        draws.matrix.check(self.waiting.width())?;
+        check_mask(&self.recipe, draws.is_masked(), true)?;
+        let (mut next, len) = (0, draws.distinct());
+        while next < len {
+            draws.matrix.check_running()?;
+            let (first, left) = (next, len - next);
+            match &mut self.started {
                 Some((node, workspace))
-                    if self.waiting.is_empty() && rows.nrows() >= self.step_at =>
+                    if self.waiting.len() == 0 && left >= self.step_at && !draws.is_masked() =>
                 {
-                    let whole_batches = rows.nrows() / self.step_at * self.step_at;
-                    rayon::scope(|_| {
-                        node.learn(&MatrixDraws::in_order(rows), 0..whole_batches, workspace)
-                    });
-                    whole_batches
+                    next += left.min(1 << 16) / self.step_at * self.step_at;
+                    rayon::scope(|_| node.learn(&draws, first..next, workspace));
                 }
                 _ => {
-                    let taken = rows.nrows().min(self.step_at - self.waiting.len() / self.inputs);
-                    self.waiting.extend(rows.slice_axis(Axis(0), (..taken).into()));
+                    next += left.min(self.step_at - self.waiting.len());
+                    draws.gather(first..next, &mut self.waiting);
                     // Too few directions to start from is no fault while more rows may come.
-                    if self.waiting.len() == self.step_at * self.inputs
-                        && self.learn_waiting().is_err()
-                    {
+                    if self.waiting.len() == self.step_at && self.learn_waiting().is_err() {
                         self.step_at *= 2;
                     }
-                    taken
                 }
-            };
-            rows.slice_axis_inplace(Axis(0), (taken..).into());
+            }
         }
         Ok(())
     }
 
     fn learn_waiting(&mut self) -> Result<&mut Node> {
-        let len = self.waiting.len() / self.inputs;
-        let rows =
-            ArrayView2::from_shape((len, self.inputs), &self.waiting).expect("whole rows wait");
-        let draws = MatrixDraws::in_order(rows);
+        let draws = Waiting { rows: &self.waiting, masked: !self.waiting.is_finite() };
         let started = match self.started.take() {
             Some(started) => started,
-            None => with_workspace(Node::start(&self.recipe, &draws, self.seed)?),
+            None => {
+                with_workspace(Node::start(&self.recipe, &draws, self.seed, self.features.clone())?)
+            }
         };
         let (node, workspace) = self.started.insert(started);
-        node.learn(&draws, 0..len, workspace);
+        node.learn(&draws, 0..draws.distinct(), workspace);
         self.waiting.clear();
-        self.step_at = self.recipe.batch_size();
+        (self.step_at, self.features) = (self.recipe.batch_size(), None);
         Ok(node)
     }
 
@@ -114,7 +123,7 @@ impl OnlineNode {
     /// If the rows so far have fewer directions than there are neurons.
     pub fn node(&self) -> Result<Node> {
         let mut node = self.clone().learn_waiting()?.clone();
-        node.rule.recruit_all();
+        node.rule.finish()?;
         Ok(node)
     }
 }
@@ -122,16 +131,39 @@ impl OnlineNode {
 impl From<Node> for OnlineNode {
     /// Lets a node go on learning from where it stopped.
     fn from(node: Node) -> Self {
-        let (recipe, inputs) = (node.recipe.clone(), node.inputs());
+        let (recipe, waiting) = (node.recipe.clone(), Rows::Dense(DenseRows::new(node.inputs())));
         let step_at = recipe.batch_size();
         Self {
             recipe,
-            inputs,
             seed: 0,
-            waiting: Vec::new(),
+            features: None,
+            waiting,
             step_at,
             started: Some(with_workspace(node)),
         }
+    }
+}
+
+struct Waiting<'a> {
+    rows: &'a Rows,
+    masked: bool,
+}
+
+impl Draws for Waiting<'_> {
+    fn distinct(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn is_masked(&self) -> bool {
+        self.masked
+    }
+
+    fn buffer(&self) -> Rows {
+        self.rows.empty_like()
+    }
+
+    fn gather(&self, span: std::ops::Range<usize>, rows: &mut Rows) {
+        span.for_each(|index| rows.push(self.rows.row(index)));
     }
 }
 

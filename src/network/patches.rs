@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{LayerRecipe, Node};
-use crate::kernel::{DenseRows, Rows, SparseRows};
-use crate::signal::{Blur, Cells, Geometry, Map, Normaliser, Shape};
+use crate::kernel::{DenseRows, Row, Rows, SparseRows};
+use crate::signal::{Blur, Cells, Geometry, Map, Normaliser, Shape, Taken};
 
 /// How a layer turns the grid below it into its node's inputs.
 #[derive(Clone, Debug)]
@@ -48,12 +48,25 @@ impl Patches {
         self.normaliser.apply(rows);
     }
 
-    /// The patch that a weighted sum of features stands for, with whitening and blur undone.
-    pub fn restore(&self, node: &Node, weights: &[f32]) -> Vec<f32> {
-        let input = node.combine(weights);
-        match &self.blur {
-            Some(blur) => blur.undo(input),
-            None => input,
+    /// As [`Patches::prepare`], and returns what was taken from each patch.
+    pub fn prepare_noting(&self, rows: &mut Rows) -> Vec<Taken> {
+        if let Some(blur) = &self.blur {
+            blur.apply(rows);
         }
+        let mut taken = Vec::new();
+        self.normaliser.apply_noting(rows, |note| taken.push(note));
+        taken
+    }
+
+    pub fn unblur(&self, patch: Vec<f32>) -> Vec<f32> {
+        match &self.blur {
+            Some(blur) => blur.undo(patch),
+            None => patch,
+        }
+    }
+
+    /// The patch that a weighted sum of features stands for, with whitening and blur undone.
+    pub fn restore(&self, node: &Node, weights: Row) -> Vec<f32> {
+        self.unblur(node.unwhiten(node.combine(weights)))
     }
 }

@@ -5,7 +5,6 @@ use std::ops::Range;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use super::draws::Draws;
 use super::input::Input;
 use super::patches::Patches;
 use super::schedule::Visit;
@@ -13,6 +12,7 @@ use super::stack::Stack;
 use crate::error::Result;
 use crate::kernel::Rows;
 use crate::random;
+use crate::signal::Draws;
 use crate::signal::{Map, Source, Window};
 
 /// A window of the learning layer's nodes, and all that they see.

@@ -28,7 +28,8 @@ macro_rules! presets {
 
 impl Preset {
     /// Every preset.
-    pub const ALL: &[Self] = presets!["mnist", "photos", "video", "clusters"];
+    pub const ALL: &[Self] =
+        presets!["mnist", "mnist-sparse", "photos", "photos-sparse", "video", "clusters"];
 
     /// Looks one up.
     ///
@@ -67,6 +68,16 @@ impl Preset {
     /// Its first comment.
     pub fn summary(&self) -> &'static str {
         self.toml.lines().next().unwrap_or_default().trim_start_matches("# ")
+    }
+
+    /// The recipe, with no more clusters than a very small table can fill.
+    pub fn recipe_for(&self, source: &dyn Source) -> Recipe {
+        let mut recipe = self.recipe();
+        if self.name == "clusters" && !source.is_empty() {
+            let most = if source.shape(0).values() == 1 { 1 } else { source.len().div_ceil(4) };
+            recipe.layers[0].node.neurons = recipe.layers[0].node.neurons.min(most);
+        }
+        recipe
     }
 
     /// The recipe.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::code::Output;
 use crate::error::{Result, require};
-use crate::learn::NodeRecipe;
+use crate::learn::{NodeRecipe, Rule};
 use crate::limits;
 use crate::signal::Size;
 
@@ -68,6 +68,9 @@ pub struct LayerRecipe {
     pub patch: Option<Size>,
     /// The step from one node to the next.
     pub stride: Size,
+    /// The step between the patches that are learned from. By default `stride`; 1 gives a few
+    /// photographs many more different patches.
+    pub train_stride: Option<Size>,
     /// Zeros added on each side. It must be less than the patch.
     pub padding: Size,
     /// The width, in cells, of a Gaussian blur within each patch, or 0 for none. Above the first
@@ -83,8 +86,9 @@ pub struct LayerRecipe {
     pub contrast: bool,
     /// The least that `contrast` divides by, as a share of the typical norm.
     pub contrast_floor: f64,
-    /// What the nodes pass up.
-    pub output: Output,
+    /// What the nodes pass up. By default [`Output::Sharpened`] or, under the sparse rule,
+    /// [`Output::Codes`].
+    pub output: Option<Output>,
     /// The share of the greatest activation that [`Output::Sharpened`] subtracts, in [0, 1).
     pub cutoff: f64,
     /// The settings of the node. In TOML and in flags its keys stand beside the others.
@@ -103,13 +107,14 @@ impl From<NodeRecipe> for LayerRecipe {
         Self {
             patch: None,
             stride: 1.into(),
+            train_stride: None,
             padding: 0.into(),
             blur: 0.0,
             remove_mean: None,
             blank: 0.0,
             contrast: false,
             contrast_floor: 0.1,
-            output: Output::Sharpened,
+            output: None,
             cutoff: 0.7,
             node,
         }
@@ -122,6 +127,20 @@ impl LayerRecipe {
         NodeRecipe::spherical(neurons).into()
     }
 
+    /// One sparse node over everything below, with codes of up to `nonzeros` features.
+    pub fn sparse(neurons: usize, nonzeros: usize) -> Self {
+        NodeRecipe::sparse(neurons, nonzeros).into()
+    }
+
+    /// What the nodes pass up.
+    pub fn output(&self) -> Output {
+        self.output.unwrap_or(if self.node.rule == Rule::Sparse {
+            Output::Codes
+        } else {
+            Output::Sharpened
+        })
+    }
+
     /// Repeats the node over patches of this size, at this stride.
     #[must_use]
     pub fn over(self, patch: impl Into<Size>, stride: impl Into<Size>) -> Self {
@@ -131,6 +150,7 @@ impl LayerRecipe {
     fn validate(&self) -> Result<()> {
         self.patch.map_or(Ok(()), |patch| validate_size(patch, "patch", 1))?;
         validate_size(self.stride, "stride", 1)?;
+        self.train_stride.map_or(Ok(()), |stride| validate_size(stride, "train_stride", 1))?;
         validate_size(self.padding, "padding", 0)?;
         require((0.0..=100.0).contains(&self.blur), "blur", self.blur, "0 to 100")?;
         require((0.0..=1.0).contains(&self.blank), "blank", self.blank, "0 to 1")?;
@@ -141,6 +161,13 @@ impl LayerRecipe {
             "cutoff",
             self.cutoff,
             "at least 0 and less than 1",
+        )?;
+        let is_code = matches!(self.output(), Output::Codes | Output::Magnitudes);
+        require(
+            !is_code || self.node.rule == Rule::Sparse,
+            "output",
+            "one of the sparse rule's",
+            "sharpened, states or activations",
         )?;
         self.node.validate()
     }

@@ -76,6 +76,17 @@ impl<'a> Stack<'a> {
         });
     }
 
+    /// Projects the top layer's output down to the input.
+    pub fn decode(self, output: Sample) -> Result<Sample> {
+        self.0.iter().rev().try_fold(output, |mut output, layer| {
+            output
+                .values
+                .chunks_exact_mut(layer.node.neurons())
+                .for_each(|weights| layer.keep_strong(weights));
+            layer.backward(&output)
+        })
+    }
+
     /// The shape of the top layer's output over an input of `dims`.
     pub fn output_shape(self, dims: Dims) -> Shape {
         let top = self.0.last().expect("there is a layer");

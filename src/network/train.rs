@@ -2,8 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::draws::Draws;
-use super::layout::Layout;
+use super::layout::{Layout, training_geometry};
 use super::patches::Patches;
 use super::pool::{CropPool, Supply};
 use super::schedule::{Schedule, Visit};
@@ -12,10 +11,8 @@ use super::{Hierarchy, Layer, LayerRecipe, Node, Recipe};
 use crate::error::{Error, Result};
 use crate::kernel::norm;
 use crate::random;
+use crate::signal::Draws;
 use crate::signal::{Geometry, Normaliser, Source};
-
-/// Batches between calls of the progress callback.
-const BATCHES_PER_REPORT: usize = 16;
 
 /// How far training has come. Each layer first reports 0 drawn, and last, once it is finished,
 /// its total.
@@ -28,6 +25,12 @@ pub struct Progress {
     pub drawn: usize,
     /// The patches that it will be offered.
     pub total: usize,
+}
+
+impl Progress {
+    pub(super) fn tell(self, callback: &mut impl FnMut(Self) -> ControlFlow<()>) -> Result<()> {
+        callback(self).continue_value().ok_or(Error::Cancelled)
+    }
 }
 
 impl Hierarchy {
@@ -53,16 +56,16 @@ impl Hierarchy {
         let mut layers = Vec::new();
         for (index, (layer, geometry)) in planned.into_iter().enumerate() {
             let total = layer.node.run_length();
-            let mut report = |drawn| match progress(Progress { layer: index + 1, drawn, total }) {
-                ControlFlow::Continue(()) => Ok(()),
-                ControlFlow::Break(()) => Err(Error::Cancelled),
-            };
+            let mut report =
+                |drawn| Progress { layer: index + 1, drawn, total }.tell(&mut progress);
             report(0)?;
             let supply = Supply { source, input: &input, below: Stack(&layers) };
             let seed = layer_seed(recipe.seed, index);
+            let drawn_at = training_geometry(&layer, geometry, input.axes)?;
             // On a worker, the steps of a batch need not wake a thread to begin or to end.
-            let layer =
-                rayon::scope(|_| Run::new(supply, layer, geometry, seed).learn(&mut report))?;
+            let mut layer =
+                rayon::scope(|_| Run::new(supply, layer, drawn_at, seed).learn(&mut report))?;
+            layer.patches.geometry = geometry;
             report(total)?;
             layers.push(layer);
         }
@@ -107,14 +110,10 @@ impl<'a> Run<'a> {
         };
         let (mut node, mut pool) = self.start(total - last)?;
         let mut workspace = node.workspace();
-        let stretch = (BATCHES_PER_REPORT * self.recipe.node.batch_size()).max(4096);
         let mut drawn = 0;
         loop {
             let len = pool.distinct().min(total - last - drawn);
-            for start in (0..len).step_by(stretch) {
-                report(drawn + start)?;
-                node.learn(&pool, start..len.min(start + stretch), &mut workspace);
-            }
+            node.learn_reporting(&pool, len, &mut workspace, |done| report(drawn + done))?;
             drawn += len;
             drop(pool);
             if drawn == total - last {
@@ -123,15 +122,15 @@ impl<'a> Run<'a> {
             let visits = self.schedule.next_pool(0, total - last - drawn);
             pool = self.fill(&visits, drawn)?;
         }
-        node.rule.recruit_all();
+        node.rule.finish().map_err(|error| error.in_layer(self.supply.below.0.len()))?;
 
-        let mut held_out_cosine = None;
+        let mut score = None;
         if !held_out.is_empty() {
             let pool = self.fill(&held_out, drawn)?;
-            held_out_cosine = node.mean_cosine(&pool);
+            score = node.score(&pool);
             node.learn(&pool, 0..last, &mut workspace);
         }
-        Ok(Layer { recipe: self.recipe, patches: self.patches, node, held_out_cosine })
+        Ok(Layer { recipe: self.recipe, patches: self.patches, node, held_out: score })
     }
 
     /// Fills the first pool, and from it measures the data's scale and starts the node.
@@ -146,7 +145,7 @@ impl<'a> Run<'a> {
             let mut pool = self.fill(&visits, 0)?;
             self.measure_scale(&pool);
             pool.patches = self.patches.clone();
-            match Node::start(&self.recipe.node, &pool, self.seed) {
+            match Node::start(&self.recipe.node, &pool, self.seed, None) {
                 Ok(node) => return Ok((node, pool)),
                 // Data that is nearly all blank or repeated may have more directions further on.
                 Err(_) if pool.distinct() < most => least = most.min(4 * pool.distinct()),

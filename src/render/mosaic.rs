@@ -53,6 +53,14 @@ impl Mosaic {
     /// # Errors
     /// If there are none, or their shapes differ.
     pub fn new(features: &[Sample]) -> Result<Self> {
+        Self::of_groups(features, 1)
+    }
+
+    /// As [`Mosaic::new`], with each `group` of consecutive samples kept on one row.
+    ///
+    /// # Errors
+    /// As [`Mosaic::new`].
+    pub fn of_groups(features: &[Sample], group: usize) -> Result<Self> {
         let Some(first) = features
             .first()
             .filter(|first| features.iter().all(|other| other.shape() == first.shape()))
@@ -66,7 +74,12 @@ impl Mosaic {
         let (width, height) = shading.draw(first).dimensions();
         let (width, height) = (width + GAP_WIDTH, height + GAP_WIDTH);
         let shown = features.len().min(MOST_PIXELS / (width as usize * height as usize)).max(1);
-        let across = tiles_across(shown as u32, f64::from(width) / f64::from(height));
+        let group = group.clamp(1, shown) as u32;
+        let across = group
+            * tiles_across(
+                (shown as u32).div_ceil(group),
+                f64::from(group * width) / f64::from(height),
+            );
         let down = (shown as u32).div_ceil(across);
         let mut image =
             RgbImage::from_pixel(across * width + GAP_WIDTH, down * height + GAP_WIDTH, GAP);

@@ -1,6 +1,6 @@
 //! Filters on a whole sample. Those that work in space treat each frame and channel apart.
 
-use super::{Sample, Shape};
+use super::{Dims, Sample, Shape, Window};
 use crate::kernel::add_scaled;
 
 /// Makes a colour picture grey, by the weights of ITU-R BT.601, or a grey one colour.
@@ -18,6 +18,18 @@ pub(crate) fn with_channels(sample: Sample, channels: usize) -> Sample {
         _ => return sample,
     };
     Sample { shape: Shape { channels, ..sample.shape }, values }
+}
+
+/// Enlarges the grid to `dims` by repeating its last frame, row and column.
+pub(crate) fn extend_edges(sample: &Sample, dims: Dims) -> Sample {
+    let (Shape { dims: old, channels, .. }, mut values) = (sample.shape, Vec::new());
+    for [t, y, _] in Window::whole([dims[0], dims[1], 1]).cells() {
+        let first = Window::whole(old).index([t.min(old[0] - 1), y.min(old[1] - 1), 0]);
+        let line = &sample.values[first * channels..][..old[2] * channels];
+        values.extend_from_slice(line);
+        (old[2]..dims[2]).for_each(|_| values.extend_from_slice(&line[line.len() - channels..]));
+    }
+    Sample { shape: Shape { dims, ..sample.shape }, values }
 }
 
 /// The place that `index` reflects to, on an axis of `len` places with mirrors beyond its ends.

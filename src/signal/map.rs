@@ -62,7 +62,7 @@ impl Map {
     }
 
     /// Writes the patch to the start of `target`, and zeros to the rest.
-    fn copy_patch(&self, geometry: &Geometry, node: Dims, target: &mut [f32]) {
+    pub fn copy_patch(&self, geometry: &Geometry, node: Dims, target: &mut [f32]) {
         let channels = self.channels;
         if let Cells::Dense(source) = &self.cells
             && geometry.padding == [0; 3]

@@ -2,10 +2,14 @@
 
 mod blur;
 mod check;
+mod draws;
 mod filter;
 mod geometry;
 mod map;
+mod matrix;
 mod normalise;
+mod overlap;
+mod patching;
 mod pooling;
 mod sample;
 mod size;
@@ -13,11 +17,15 @@ mod source;
 mod whiten;
 
 pub(crate) use blur::Blur;
-pub(crate) use check::{check_finite, check_width};
-pub(crate) use filter::{laplacian_of_gaussian, resize, with_channels};
+pub(crate) use check::check_finite;
+pub(crate) use draws::{Draws, MatrixDraws};
+pub(crate) use filter::{extend_edges, laplacian_of_gaussian, resize, with_channels};
 pub(crate) use geometry::{Dims, Geometry, Window, volume};
 pub(crate) use map::{Cells, Map};
-pub(crate) use normalise::Normaliser;
+pub use matrix::Matrix;
+pub(crate) use normalise::{Normaliser, Taken};
+pub(crate) use overlap::Overlap;
+pub use patching::Patching;
 pub(crate) use pooling::Pooler;
 pub use pooling::{Pool, Pooling};
 pub use sample::{Sample, Shape};

@@ -12,23 +12,37 @@ pub(crate) struct Normaliser {
     pub contrast_floor: Option<f32>,
 }
 
+/// A patch is `mean + divisor * normalised`. A blank one has divisor 0, and so keeps only its mean.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Taken {
+    pub mean: f32,
+    pub divisor: f32,
+}
+
 impl Normaliser {
     /// Sparse rows must not be given if the mean is to be removed.
     pub fn apply(&self, rows: &mut Rows) {
-        if *self == Self::default() {
-            return;
+        if *self != Self::default() {
+            self.apply_noting(rows, |_| {});
         }
+    }
+
+    /// As [`Normaliser::apply`], telling `note` what was taken from each row.
+    pub fn apply_noting(&self, rows: &mut Rows, mut note: impl FnMut(Taken)) {
         let width = rows.width();
         rows.retain(|row| {
             let mean = if self.remove_mean { centre(row, width) } else { 0.0 };
             let length = norm(row);
             // What is left of a flat patch is the rounding error of its mean.
             let rounding = 4.0 * f32::EPSILON * mean.abs() * (width as f32).sqrt();
-            if length < self.blank_below || length <= rounding || !length.is_normal() {
+            let is_blank = length < self.blank_below || length <= rounding || !length.is_normal();
+            let divisor = self.contrast_floor.map_or(1.0, |floor| length.hypot(floor));
+            if is_blank {
                 row.fill(0.0);
-            } else if let Some(floor) = self.contrast_floor {
-                scale(row, length.hypot(floor).recip());
+            } else if self.contrast_floor.is_some() {
+                scale(row, divisor.recip());
             }
+            note(Taken { mean, divisor: if is_blank { 0.0 } else { divisor } });
             true
         });
     }

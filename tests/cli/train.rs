@@ -117,3 +117,28 @@ fn bad_input_is_refused_before_training() {
     std::fs::write(desk.path("cut"), &desk.bytes("m")[..2000]).unwrap();
     desk.refuses("inspect cut", &["cut", "damaged"]);
 }
+
+#[test]
+fn reconstruction_goes_to_an_array_a_picture_or_a_folder() {
+    let desk = Desk::new();
+    desk.run("train photos --layer rule=sparse,neurons=40,nonzeros=8,patch=6,stride=5,samples=8000 --set input.colour=grey -o m");
+    let report = desk.json("reconstruct m photos/camera.png -o one.png");
+    let [original, rebuilt] = ["photos/camera.png", "one.png"]
+        .map(|name| image::open(desk.path(name)).unwrap().into_luma8());
+    let squares = original
+        .iter()
+        .zip(rebuilt.iter())
+        .map(|(&a, &b)| ((f64::from(a) - f64::from(b)) / 255.0).powi(2));
+    let measured = squares.sum::<f64>() / original.len() as f64;
+    assert!(
+        measured < 1e-3 && (report["mse"].as_f64().unwrap() / measured - 1.0).abs() < 0.1,
+        "{report} {measured}"
+    );
+
+    desk.run("reconstruct m photos/camera.png -o one.npy");
+    assert_eq!(desk.json("inspect one.npy")["shape"], json!([512, 512, 1]));
+    desk.refuses("reconstruct m photos -o all.npy", &["mixed sizes", "folder"]);
+    desk.refuses("reconstruct m photos -o photos", &["one of the inputs"]);
+    desk.run("reconstruct m photos -o rebuilt");
+    assert_eq!(image::image_dimensions(desk.path("rebuilt/chelsea.png")).unwrap(), (451, 300));
+}

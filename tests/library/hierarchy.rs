@@ -63,7 +63,7 @@ fn naive_forward(layer: &Layer, below: &ArrayD<f32>) -> ArrayD<f32> {
         }
         let activations = unit_rows(x).dot(&layer.node().features().t());
         let best = activations.fold(f32::MIN, |best, &activation| best.max(activation));
-        output.extend(match settings.output {
+        output.extend(match settings.output() {
             Output::Sharpened => unit_rows(
                 activations.mapv(|a| (a - settings.cutoff as f32 * best.max(0.0)).max(0.0)),
             ),
@@ -183,7 +183,7 @@ fn one_pass_offers_every_patch_exactly_once() {
     read.sort_unstable();
     assert!(read.into_iter().eq(0..3000));
     assert_eq!(hierarchy.layers()[0].node().usage().used, 27_000);
-    assert!(hierarchy.layers()[0].held_out_cosine().is_some());
+    assert!(hierarchy.layers()[0].held_out().is_some());
 }
 
 #[test]
@@ -193,7 +193,7 @@ fn the_held_out_cosine_is_not_flattered_by_memorising() {
     let hierarchy = Hierarchy::train(&recipe(&["neurons=140,samples=20000"]), &source).unwrap();
     let layer = hierarchy.layer(1).unwrap();
     assert!(layer.node().nearest(data.view()).unwrap().cosine.mean().unwrap() > 0.4);
-    assert!(layer.held_out_cosine().unwrap() < 0.25);
+    assert!(layer.held_out().unwrap().cosine < 0.25);
 }
 
 #[test]

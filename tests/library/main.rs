@@ -1,8 +1,11 @@
 //! The public API against independent answers. One binary, because each takes long to link.
 
+mod coding;
+mod dictionary_learning;
 mod hierarchy;
 mod model_file;
 mod reading;
 mod recipe;
+mod reconstruction;
 mod spherical;
 mod support;

@@ -90,7 +90,7 @@ fn the_thesis_setting_follows_its_equations() {
     let node = online.node().unwrap();
     assert_eq!(node.usage().fired, fired);
     assert_close(&node.features(), &weights.mapv(|value| value as f32), 1e-5);
-    assert_close(&node.thresholds(), &thresholds.mapv(|value| value as f32), 1e-5);
+    assert_close(&node.thresholds().unwrap(), &thresholds.mapv(|value| value as f32), 1e-5);
 }
 
 #[test]

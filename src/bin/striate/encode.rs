@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use striate::io::{AtomicFile, Dataset, NpyWriter};
+use striate::io::{AtomicFile, Dataset, NpyWriter, SparseWriter};
 use striate::{Encoding, Hierarchy, Pool, Pooling, Size, Source};
 
 use crate::console::{Console, counted};
@@ -22,7 +22,7 @@ pub struct Encode {
     #[arg(required = true)]
     data: Vec<PathBuf>,
 
-    /// The array to write; OUT.rows.csv names the file that each row came from
+    /// The array to write: .npy, or .npz for scipy.sparse. OUT.rows.csv names the file that each row came from
     #[arg(short, long, value_name = "OUT.npy")]
     output: PathBuf,
 
@@ -51,7 +51,7 @@ impl Encode {
         let hierarchy = Hierarchy::load(&self.model)?;
         let layer = self.layer.unwrap_or(hierarchy.depth());
         hierarchy.layer(layer)?;
-        outputs::check_result(&self.output, &["npy"], [self.model.as_path()])?;
+        outputs::check_result(&self.output, &["npy", "npz"], [self.model.as_path()])?;
         let data = self.reading.open(&self.data, console)?;
         let origins = self.output.with_extension("rows.csv");
         outputs::check_writable(&self.output, data.inputs())?;
@@ -64,19 +64,28 @@ impl Encode {
         let encoder = hierarchy
             .encoder(&data, Encoding { layer: Some(layer), pooling, resize: self.resize })?;
         let (row, shape) = (encoder.shape().to_vec(), [data.len(), encoder.shape().values()]);
-        let mut writer = NpyWriter::create(&self.output, &shape)?;
+        let mut writer = match outputs::has_ending(&self.output, "npz") {
+            true => Writer::Sparse(SparseWriter::create(&self.output, shape[1])?),
+            false => Writer::Dense(NpyWriter::create(&self.output, &shape)?),
+        };
         let bar = console.bar("Encoding".into(), data.len());
         let chunk = (CHUNK_VALUES / shape[1].max(data.shape(0).values()))
             .max(2 * rayon::current_num_threads());
         for start in (0..data.len()).step_by(chunk) {
-            let rows = encoder.rows(start..data.len().min(start + chunk))?;
-            writer.write(rows.view())?;
-            bar.inc(rows.nrows() as u64);
+            let samples = start..data.len().min(start + chunk);
+            match &mut writer {
+                Writer::Dense(writer) => writer.write(encoder.rows(samples)?.view())?,
+                Writer::Sparse(writer) => writer.write(&encoder.sparse_rows(samples)?)?,
+            }
+            bar.inc(chunk as u64);
         }
         drop(bar);
         let list = list_origins(&origins, &data)
             .with_context(|| format!("cannot write {}", origins.display()))?;
-        writer.finish()?;
+        match writer {
+            Writer::Dense(writer) => writer.finish()?,
+            Writer::Sparse(writer) => writer.finish()?,
+        }
         list.commit()?;
 
         let [output, origins] = [&self.output, &origins].map(|path| path.display().to_string());
@@ -86,6 +95,11 @@ impl Encode {
         );
         console.result(text, json!({ "output": output, "rows": origins, "layer": layer, "shape": shape, "row_shape": row }))
     }
+}
+
+enum Writer {
+    Dense(NpyWriter),
+    Sparse(SparseWriter),
 }
 
 fn list_origins(path: &Path, data: &Dataset) -> Result<AtomicFile> {

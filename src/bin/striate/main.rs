@@ -8,6 +8,7 @@ mod inspect;
 mod outputs;
 mod preset;
 mod recipe;
+mod reconstruct;
 mod show;
 mod summary;
 mod train;
@@ -43,6 +44,7 @@ enum Command {
     Show(show::Show),
     Export(export::Export),
     Encode(encode::Encode),
+    Reconstruct(reconstruct::Reconstruct),
 }
 
 fn run(Cli { command, console, threads }: Cli) -> Result<()> {
@@ -54,6 +56,7 @@ fn run(Cli { command, console, threads }: Cli) -> Result<()> {
         Command::Show(command) => command.run(console),
         Command::Export(command) => command.run(console),
         Command::Encode(command) => command.run(console),
+        Command::Reconstruct(command) => command.run(console),
     }
 }
 

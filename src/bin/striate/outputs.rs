@@ -1,5 +1,6 @@
 //! Checks on where results go, made before the work that they would waste.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -8,16 +9,26 @@ use striate::io::AtomicFile;
 
 /// Checks that `output` can be written, and is not one of `inputs`.
 pub fn check_writable<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-    if let Ok(existing) = output.canonicalize() {
-        let is_output = |input: &Path| input.canonicalize().is_ok_and(|input| input == existing);
-        ensure!(
-            !inputs.into_iter().any(is_output),
-            "{} is one of the inputs, expected another name for the output",
-            output.display()
-        );
-    }
+    check_none_is_input([output], inputs)?;
     AtomicFile::create(output)?;
     Ok(())
+}
+
+pub fn check_none_is_input<'a, 'b>(
+    outputs: impl IntoIterator<Item = &'a Path>,
+    inputs: impl IntoIterator<Item = &'b Path>,
+) -> Result<()> {
+    let existing: HashMap<PathBuf, &Path> = outputs
+        .into_iter()
+        .filter_map(|output| Some((output.canonicalize().ok()?, output)))
+        .collect();
+    let mut inputs = inputs.into_iter().take_while(|_| !existing.is_empty());
+    match inputs.find_map(|input| existing.get(&input.canonicalize().ok()?)) {
+        Some(output) => {
+            bail!("{} is one of the inputs, expected another name for the output", output.display())
+        }
+        None => Ok(()),
+    }
 }
 
 /// As [`check_writable`], for a result that has one of `endings` and may not replace a model.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
-use striate::Hierarchy;
+use striate::{Hierarchy, Rule};
 
 use crate::console::table;
 
@@ -26,9 +26,21 @@ pub fn layers(hierarchy: &Hierarchy, seconds: &[f64]) -> Result<(String, Vec<Val
             ("fired", format!("{:.1}%", 100.0 * fired)),
             (
                 "held-out cosine",
-                layer.held_out_cosine().map_or("-".into(), |cosine| format!("{cosine:.4}")),
+                layer
+                    .held_out()
+                    .map(|held_out| held_out.cosine)
+                    .map_or("-".into(), |cosine| format!("{cosine:.4}")),
             ),
         ];
+        let nonzeros = usage.firings as f64 / usage.used.max(1) as f64;
+        if hierarchy.layers().iter().any(|layer| layer.recipe().node.rule == Rule::Sparse) {
+            row.push((
+                "error",
+                layer.held_out().map_or("-".into(), |held_out| format!("{:.4}", held_out.error)),
+            ));
+            row.push(("non-zeros", format!("{nonzeros:.1}")));
+            row.push(("replaced", HumanCount(usage.replaced).to_string()));
+        }
         let mut entry = json!({
             "layer": number,
             "rule": node.recipe().rule,
@@ -40,7 +52,9 @@ pub fn layers(hierarchy: &Hierarchy, seconds: &[f64]) -> Result<(String, Vec<Val
             "samples_offered": usage.offered,
             "samples_used": usage.used,
             "share_fired": fired,
-            "held_out_cosine": layer.held_out_cosine(),
+            "held_out_cosine": layer.held_out().map(|held_out| held_out.cosine),
+            "held_out_error": layer.held_out().map(|held_out| held_out.error),
+        "mean_nonzeros": nonzeros,
             "whitening_rank": node.whitening().map(|whitening| whitening.rank()),
         });
         if let Some(&seconds) = seconds.get(number - 1) {

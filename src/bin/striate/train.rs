@@ -91,7 +91,7 @@ impl Train {
     fn fitting_recipe(&self, data: &Dataset, console: Console) -> Result<Recipe> {
         let preset = Preset::fitting(data);
         console.note(format_args!("No recipe given: using the preset {}.", preset.name));
-        self.recipe.adjust(preset.recipe())
+        self.recipe.adjust(preset.recipe_for(data))
     }
 
     fn check_model<'a>(

@@ -11,29 +11,21 @@
 mod relocate;
 mod seed;
 mod split;
-mod statistics;
+mod sums;
 mod thresholds;
 
-use serde::{Deserialize, Serialize};
-
 use self::relocate::Survey;
-pub use self::statistics::Statistics;
+pub(super) use self::sums::Sums;
 use self::thresholds::Thresholds;
-use super::{NodeRecipe, Rate};
-use crate::kernel::{Bank, DenseRows, Rows, Winner, blend, normalise};
+use super::{Load, NodeRecipe, Part, Rate, Save, Tally};
+use crate::error::{Result, require};
+use crate::kernel::{Bank, DenseRows, blend, normalise};
 
 /// The age of a node that has seen nothing, in samples.
 const AGE_AT_START: f64 = 1024.0;
 
 /// Values touched, below which a step is quicker on one thread.
 const WORTH_THREADS: usize = 1 << 16;
-
-/// Unit-length inputs and their winners: one thread's share of a batch.
-#[derive(Clone, Debug)]
-pub(crate) struct Matched {
-    pub rows: Rows,
-    pub winners: Vec<Winner>,
-}
 
 /// What a neuron has done. The sums are forgotten as the node ages.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -44,34 +36,17 @@ pub(crate) struct Record {
     pub error: f32,
 }
 
-/// How far learning has come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Clock {
-    /// Inputs drawn, blank ones included.
-    pub offered: u64,
-    /// Inputs that were not blank.
-    pub used: u64,
-    pub fired: u64,
-    /// Neurons moved because they were idle or redundant.
-    pub replaced: u64,
-    /// The value of `offered` at which neurons are next split or reviewed.
-    pub next_review: u64,
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Spherical {
     recipe: NodeRecipe,
     seed: u64,
     /// Every neuron's feature. Those not yet recruited hold distinct inputs.
-    pub features: DenseRows,
+    features: DenseRows,
     /// The neurons recruited so far.
-    pub bank: Bank,
+    bank: Bank,
     pub thresholds: Thresholds,
-    pub records: Vec<Record>,
-    /// The value of `clock.used` after the batch in which each neuron last fired, or 0.
-    pub last_fired: Vec<u64>,
-    pub clock: Clock,
+    records: Vec<Record>,
+    pub tally: Tally,
     survey: Option<Survey>,
 }
 
@@ -84,46 +59,85 @@ impl Spherical {
             bank: Bank::of_first(&features, recruited),
             thresholds: Thresholds::new(features.len(), recipe.eta),
             records: vec![Record { firings: 1.0, wins: 1.0, error: 0.0 }; features.len()],
-            last_fired: vec![0; features.len()],
-            clock: Clock { next_review: split::interval(recipe), ..Clock::default() },
+            tally: Tally { next_review: split::interval(recipe), ..Tally::new(features.len()) },
             survey: None,
             features,
         }
     }
 
-    /// Learns from one batch, which is what was left of `offered` inputs without the blank ones.
-    pub fn learn(&mut self, batch: &[Matched], offered: usize, scratch: &mut Statistics) {
-        scratch.clear();
-        self.accumulate(batch, offered, scratch);
-        self.update(scratch);
-        self.review(batch);
+    pub fn load(
+        recipe: &NodeRecipe,
+        seed: u64,
+        features: DenseRows,
+        file: &mut impl Load,
+    ) -> Result<Self> {
+        let neurons = features.len();
+        let mut rule = Self::new(recipe, seed, features, neurons);
+        rule.thresholds.levels = file.take_floats("thresholds", &[neurons])?;
+        let records = file.take_floats("records", &[neurons, 3])?;
+        require(records.iter().all(|&sum| sum >= 0.0), "records", "a negative sum", "none")?;
+        rule.records = records
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[firings, wins, error]| Record { firings, wins, error })
+            .collect();
+        Ok(rule)
     }
 
-    /// Passes a batch through the thresholds, and adds what fired to `statistics`.
-    pub fn accumulate(&mut self, batch: &[Matched], offered: usize, statistics: &mut Statistics) {
+    pub fn save(&self, file: &mut impl Save) {
+        let neurons = self.features.len();
+        file.put_floats("thresholds", &[neurons], self.thresholds.current());
+        file.put_floats(
+            "records",
+            &[neurons, 3],
+            self.records.iter().flat_map(|record| [record.firings, record.wins, record.error]),
+        );
+    }
+
+    pub fn features(&self) -> &DenseRows {
+        &self.features
+    }
+
+    pub fn bank(&self) -> &Bank {
+        &self.bank
+    }
+
+    pub fn firing_rates(&self) -> Vec<f32> {
+        let inputs: f32 = self.records.iter().map(|record| record.wins).sum();
+        self.records.iter().map(|record| record.firings / inputs.max(f32::MIN_POSITIVE)).collect()
+    }
+
+    pub fn code(&self, part: &mut Part, _masked: bool) {
+        part.rows.retain(normalise);
+        self.bank.winners(&part.rows, &mut part.winners);
+    }
+
+    /// Passes a batch through the thresholds, and adds what fired to `sums`.
+    pub fn accumulate(&mut self, batch: &[Part], offered: usize, sums: &mut Sums) {
         let mut fired = Vec::with_capacity(offered);
         for part in batch {
             self.thresholds.present(&part.winners, |index, winner, fires| {
-                statistics.count(winner, fires);
+                sums.count(winner, fires);
                 if fires {
                     fired.push((winner.neuron as usize, part.rows.row(index)));
                 }
             });
         }
-        statistics.offered += offered as u64;
-        statistics.add_rows(&fired);
+        sums.clock.offered += offered as u64;
+        sums.add_rows(&fired);
     }
 
     /// Moves each neuron towards the inputs that it fired for, and recruits more if it is time.
-    pub fn update(&mut self, statistics: &Statistics) {
+    pub fn update(&mut self, sums: &Sums) {
         let (records, stride) = (&self.records, self.features.stride());
-        let thesis_rate = 0.1 / (1.0 + self.clock.used as f32 / 1e6);
+        let thesis_rate = 0.1 / (1.0 + self.tally.clock.used as f32 / 1e6);
         let (rate, min_rate) = (self.recipe.rate, self.recipe.min_rate as f32);
-        let parallel = self.bank.neurons().min(statistics.used as usize) * stride >= WORTH_THREADS;
+        let parallel = self.bank.neurons().min(sums.clock.used as usize) * stride >= WORTH_THREADS;
         self.bank.edit(&mut self.features, parallel, |neurons, features| {
             let mut changed = false;
             for (neuron, feature) in neurons.zip(features.chunks_exact_mut(stride)) {
-                let (old, new) = (records[neuron].firings, statistics.records[neuron].firings);
+                let (old, new) = (records[neuron].firings, sums.records[neuron].firings);
                 if new > 0.0 {
                     let keep = match rate {
                         Rate::Average => old / (old + new),
@@ -131,7 +145,7 @@ impl Spherical {
                     };
                     let keep = keep.min((1.0 - min_rate).powi(new as i32));
                     // Each input that fired has a positive cosine, so the result is not zero.
-                    blend(feature, keep, statistics.sums.row(neuron), (1.0 - keep) / new);
+                    blend(feature, keep, sums.inputs.row(neuron), (1.0 - keep) / new);
                     normalise(feature);
                     changed = true;
                 }
@@ -140,19 +154,13 @@ impl Spherical {
         });
 
         let age = |used: u64| used as f64 + AGE_AT_START;
-        let used = self.clock.used + statistics.used;
-        let kept = (age(self.clock.used) / age(used)).powf(self.forgetting()) as f32;
-        for ((record, new), last_fired) in
-            self.records.iter_mut().zip(&statistics.records).zip(&mut self.last_fired)
-        {
-            *record = record.plus(new).times(kept);
-            if new.firings > 0.0 {
-                *last_fired = used;
-            }
-        }
-        self.clock.used = used;
-        self.clock.offered += statistics.offered;
-        self.clock.fired += statistics.fired;
+        let used = self.tally.clock.used + sums.clock.used;
+        let kept = (age(self.tally.clock.used) / age(used)).powf(self.forgetting()) as f32;
+        self.records
+            .iter_mut()
+            .zip(&sums.records)
+            .for_each(|(record, new)| *record = record.plus(new).times(kept));
+        self.tally.advance(sums.clock, sums.records.iter().map(|record| record.firings));
         self.grow();
     }
 
@@ -166,15 +174,11 @@ impl Spherical {
     }
 
     /// Puts every neuron in play, as coding needs.
-    pub fn recruit_all(&mut self) {
+    pub fn finish(&mut self) -> Result<()> {
         if self.bank.neurons() < self.features.len() {
             self.bank = Bank::new(&self.features);
         }
-    }
-
-    /// Whether a neuron has fired in the later half of what the node has seen.
-    pub fn is_in_use(&self, neuron: usize) -> bool {
-        self.last_fired[neuron] > self.clock.used / 2
+        Ok(())
     }
 }
 

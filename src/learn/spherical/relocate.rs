@@ -1,8 +1,9 @@
 //! Moving wasted neurons. Learning alone cannot take one from a cluster that has two, or from
 //! among outliers, to a distant cluster that has none.
 
-use super::{Matched, Record, Spherical, split};
+use super::{Record, Spherical, split};
 use crate::kernel::{Bank, DenseRows, Row, Rows};
+use crate::learn::Part;
 
 /// Recent inputs, with the cosine of each to its winner.
 #[derive(Clone, Debug)]
@@ -13,16 +14,12 @@ pub(super) struct Survey {
 
 impl Spherical {
     /// Collects inputs when a review is due, and holds the review once there are enough.
-    pub(super) fn review(&mut self, batch: &[Matched]) {
-        let (neurons, offered) = (self.features.len(), self.clock.offered);
-        // A neuron moved at the very end would have no time to settle.
-        let ending = self
-            .recipe
-            .samples
-            .is_some_and(|samples| (samples as u64 * 4 / 5..=samples as u64).contains(&offered));
+    pub fn review(&mut self, batch: &[Part]) {
+        let (neurons, offered) = (self.features.len(), self.tally.clock.offered);
+        let ending = self.tally.is_ending(self.recipe.samples);
         if !self.recipe.recruit
             || self.bank.neurons() < neurons
-            || offered < self.clock.next_review
+            || offered < self.tally.next_review
             || ending
         {
             return;
@@ -43,21 +40,19 @@ impl Spherical {
 
         let moved = self.move_to_crowds(&survey) + self.replace_idle();
         if moved > 0 {
-            self.clock.replaced += moved as u64;
+            self.tally.replaced += moved as u64;
             self.bank = Bank::new(&self.features);
         }
-        self.clock.next_review =
+        self.tally.next_review =
             offered + if moved > 0 { split::interval(&self.recipe) } else { offered / 2 };
     }
 
     /// Splits the worst clusters for the neurons that have been silent too long for chance.
     fn replace_idle(&mut self) -> usize {
         let neurons = self.features.len();
-        let patience = (self.clock.used / 4)
+        let patience = (self.tally.clock.used / 4)
             .max(50 * neurons as u64 + (3.0 / self.recipe.eta).min(1e15) as u64);
-        let idle: Vec<usize> = (0..neurons)
-            .filter(|&neuron| self.clock.used - self.last_fired[neuron] > patience)
-            .collect();
+        let idle: Vec<usize> = self.tally.idle(patience).collect();
         if idle.is_empty() { 0 } else { self.split_worst(&idle) }
     }
 
@@ -91,7 +86,7 @@ impl Spherical {
             (losses[neuron].closeness, losses[heir].closeness) = (f32::INFINITY, f32::INFINITY);
             self.records[heir].wins += self.records[neuron].wins;
             self.records[neuron] = Record { firings: 1.0, error: 0.0, ..self.records[heir] };
-            self.last_fired[neuron] = self.clock.used;
+            self.tally.last_fired[neuron] = self.tally.clock.used;
             Row::Dense(sites.row(site)).copy_to(self.features.row_mut(neuron));
             served
                 .iter_mut()

@@ -1,12 +1,12 @@
 //! The features that learning starts from.
 
-use std::collections::{BinaryHeap, HashSet};
-use std::hash::{DefaultHasher, Hasher};
+use std::collections::BinaryHeap;
 
 use super::{Spherical, split};
-use crate::error::{Error, Result, counted};
+use crate::error::Result;
 use crate::kernel::{Bank, DenseRows, Row, Rows, normalise};
-use crate::learn::{NodeRecipe, Start};
+use crate::learn::seeds::nothing_but_blanks;
+use crate::learn::{Distinct, NodeRecipe, Start};
 
 /// Inputs searched for crowded places.
 const SEARCHED: usize = 512;
@@ -15,25 +15,18 @@ const SEARCHED: usize = 512;
 pub(super) const MOST_TO_PLACE: usize = SEARCHED / 8;
 
 impl Spherical {
-    /// Starts a node from batches of unit-length inputs, reading no more of them than it needs.
+    /// Starts a node from batches of inputs, reading no more of them than it needs.
     pub fn seeded(
         recipe: &NodeRecipe,
         seed: u64,
-        inputs: usize,
-        mut batches: impl Iterator<Item = Rows>,
+        batches: impl Iterator<Item = Rows>,
     ) -> Result<Self> {
-        let neurons = recipe.neurons;
-        let mut first = DenseRows::new(inputs);
-        let wanted =
-            if recipe.start == Start::Data && neurons <= MOST_TO_PLACE { SEARCHED } else { 1 };
-        while first.len() < wanted
-            && let Some(batch) = batches.next()
-        {
-            batch.iter().for_each(|row| first.push(row));
-        }
-        if first.len() == 0 {
-            return Err(Error::data("rows", "every input is blank, expected some that vary"));
-        }
+        let mut batches = batches.filter_map(|mut rows| {
+            rows.retain(normalise);
+            (rows.len() > 0).then_some(rows)
+        });
+        let mut first = batches.next().ok_or_else(nothing_but_blanks)?;
+        let (neurons, inputs) = (recipe.neurons, first.width());
         if recipe.start == Start::Ones {
             let mut features = DenseRows::zeros(neurons, inputs);
             for feature in features.iter_mut() {
@@ -43,65 +36,35 @@ impl Spherical {
             return Ok(Self::new(recipe, seed, features, neurons));
         }
 
-        let mut distinct =
-            Distinct { rows: DenseRows::new(inputs), seen: HashSet::new(), wanted: neurons };
+        let mut seeds = Distinct::new(neurons);
         if neurons <= MOST_TO_PLACE {
-            distinct.extend(
-                crowded_places(&first, neurons).into_iter().map(|at| Row::Dense(first.row(at))),
-            );
-        }
-        distinct.extend(first.iter().map(Row::Dense));
-        while distinct.rows.len() < neurons {
-            let Some(batch) = batches.next() else {
-                let found = distinct.rows.len();
-                let problem = format!(
-                    "the data has only {}, expected one for each of {neurons} neurons; set neurons to {found} or fewer",
-                    counted(found, "direction")
-                );
-                return Err(Error::data("rows", problem));
-            };
-            distinct.extend(batch.iter());
-        }
-        Ok(Self::new(recipe, seed, distinct.rows, split::first_recruits(recipe)))
-    }
-}
-
-/// The first few inputs that differ in direction.
-struct Distinct {
-    rows: DenseRows,
-    seen: HashSet<u64>,
-    wanted: usize,
-}
-
-impl Distinct {
-    fn extend<'a>(&mut self, rows: impl Iterator<Item = Row<'a>>) {
-        for row in rows {
-            if self.rows.len() == self.wanted {
-                return;
+            while first.len() < SEARCHED
+                && let Some(batch) = batches.next()
+            {
+                batch.iter().for_each(|row| first.push(row));
             }
-            // Cosines in f32 cannot tell apart directions much closer than this rounding does.
-            let mut hasher = DefaultHasher::new();
-            row.for_each_nonzero(|column, value| {
-                let level = (value * 4099.0) as i32;
-                if level != 0 {
-                    hasher.write_u64((column as u64) << 32 | u64::from(level as u32));
-                }
-            });
-            if self.seen.insert(hasher.finish()) {
-                self.rows.push(row);
-            }
+            let mut searched = DenseRows::new(inputs);
+            first.iter().take(SEARCHED).for_each(|row| searched.push(row));
+            crowded_places(&searched, neurons)
+                .into_iter()
+                .for_each(|at| seeds.offer(Row::Dense(searched.row(at)), inputs));
         }
+        seeds.extend(&first);
+        while !seeds.is_full()
+            && let Some(batch) = batches.next()
+        {
+            seeds.extend(&batch);
+        }
+        Ok(Self::new(recipe, seed, seeds.into_rows()?, split::first_recruits(recipe)))
     }
 }
 
 /// Up to `count` rows that together lie near as many others as possible. An outlier is near
 /// nothing, so unlike in k-means++ it is picked last.
 fn crowded_places(rows: &DenseRows, count: usize) -> Vec<usize> {
-    let mut rows = rows.clone();
-    let len = rows.len().min(SEARCHED);
-    rows.resize(len);
+    let len = rows.len();
     let mut nearness = DenseRows::new(len);
-    Bank::new(&rows).products(rows.view(), &mut nearness);
+    Bank::new(rows).products(rows.view(), &mut nearness);
 
     // "Near" is the usual distance to the neighbour that is a quarter of a cluster away.
     let neighbour = (len / (4 * count)).max(2).min(len - 1);

@@ -30,7 +30,7 @@ impl Spherical {
     /// Recruits more neurons, if some are waiting and it is time.
     pub(super) fn grow(&mut self) {
         let (recruited, neurons) = (self.bank.neurons(), self.features.len());
-        if recruited == neurons || self.clock.offered < self.clock.next_review {
+        if recruited == neurons || self.tally.clock.offered < self.tally.next_review {
             return;
         }
         let wanted = neurons.min(recruited + recruited.div_ceil(7));
@@ -38,7 +38,7 @@ impl Spherical {
         // Where no cluster can be split, the waiting neurons join with the inputs that they hold.
         self.split_worst(&places);
         self.bank = Bank::of_first(&self.features, wanted);
-        self.clock.next_review += interval(&self.recipe);
+        self.tally.next_review += interval(&self.recipe);
     }
 
     /// Splits the clusters with the most error, giving each one's other half to one of `places`.
@@ -50,7 +50,7 @@ impl Spherical {
         worst.retain(|neuron| places.binary_search(neuron).is_err());
         worst.sort_by(|&a, &b| records[b].error.total_cmp(&records[a].error));
 
-        let mut rng = random::generator(self.seed, &[self.clock.offered]);
+        let mut rng = random::generator(self.seed, &[self.tally.clock.offered]);
         let (mut apart, inputs) = (vec![0.0; self.features.stride()], self.features.width());
         for (&parent, &child) in worst.iter().zip(places) {
             apart[..inputs].fill_with(|| StandardNormal.sample(&mut rng));
@@ -63,7 +63,7 @@ impl Spherical {
             }
             self.records[parent] = self.records[parent].times(0.5);
             self.records[child] = self.records[parent];
-            self.last_fired[child] = self.last_fired[parent];
+            self.tally.last_fired[child] = self.tally.last_fired[parent];
             self.thresholds.copy(parent, child);
         }
         worst.len().min(places.len())

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::ArrayView2;
-
+use super::Matrix;
 use crate::kernel::{DenseRows, Rows, prefetch};
 use crate::random::{self, Shuffle};
 
@@ -11,6 +10,11 @@ use crate::random::{self, Shuffle};
 pub(crate) trait Draws: Sync {
     /// The draws to look through for seeds: every input once.
     fn distinct(&self) -> usize;
+
+    /// Whether values may be missing. They are gathered as NaN.
+    fn is_masked(&self) -> bool {
+        false
+    }
 
     /// No rows, in the layout that [`Draws::gather`] fills.
     fn buffer(&self) -> Rows;
@@ -30,18 +34,18 @@ pub(crate) trait Draws: Sync {
 
 /// The rows of a matrix: in order, or without end in passes that are each shuffled anew.
 pub(crate) struct MatrixDraws<'a> {
-    pub rows: ArrayView2<'a, f32>,
+    pub matrix: Matrix<'a>,
     pub shuffle_seed: Option<u64>,
 }
 
 impl<'a> MatrixDraws<'a> {
-    pub fn in_order(rows: ArrayView2<'a, f32>) -> Self {
-        Self { rows, shuffle_seed: None }
+    pub fn in_order(matrix: impl Into<Matrix<'a>>) -> Self {
+        Self { matrix: matrix.into(), shuffle_seed: None }
     }
 
     fn order(&self, span: Range<usize>) -> Vec<usize> {
         let Some(seed) = self.shuffle_seed else { return span.collect() };
-        let len = self.rows.nrows();
+        let len = self.matrix.rows.nrows();
         let mut order = Vec::with_capacity(span.len());
         for pass in span.start / len..span.end.div_ceil(len) {
             let shuffle = Shuffle::new(len, random::derive(seed, &[pass as u64]));
@@ -54,11 +58,15 @@ impl<'a> MatrixDraws<'a> {
 
 impl Draws for MatrixDraws<'_> {
     fn distinct(&self) -> usize {
-        self.rows.nrows()
+        self.matrix.rows.nrows()
+    }
+
+    fn is_masked(&self) -> bool {
+        self.matrix.observed.is_some()
     }
 
     fn buffer(&self) -> Rows {
-        Rows::Dense(DenseRows::new(self.rows.ncols()))
+        Rows::Dense(DenseRows::new(self.matrix.rows.ncols()))
     }
 
     fn gather(&self, span: Range<usize>, rows: &mut Rows) {
@@ -66,15 +74,22 @@ impl Draws for MatrixDraws<'_> {
         const AHEAD: usize = 8;
         let Rows::Dense(rows) = rows else { unreachable!("the buffer is dense") };
         let order = self.order(span);
-        let fetch =
-            |&index: &usize| prefetch(self.rows.row(index).as_ptr(), self.rows.ncols().min(256));
+        let fetch = |&index: &usize| {
+            prefetch(self.matrix.rows.row(index).as_ptr(), self.matrix.rows.ncols().min(256))
+        };
         order.iter().take(AHEAD).for_each(fetch);
         for (place, &index) in order.iter().enumerate() {
             order.get(place + AHEAD).map(fetch);
-            let (row, target) = (self.rows.row(index), &mut rows.grow()[..self.rows.ncols()]);
+            let (row, target) =
+                (self.matrix.rows.row(index), &mut rows.grow()[..self.matrix.rows.ncols()]);
             match row.as_slice() {
                 Some(values) => target.copy_from_slice(values),
-                None => row.assign_to(target),
+                None => row.assign_to(&mut *target),
+            }
+            if let Some(observed) = self.matrix.observed {
+                let hide =
+                    |value: &mut f32, &seen: &bool| *value = if seen { *value } else { f32::NAN };
+                ndarray::Zip::from(target).and(observed.row(index)).for_each(hide);
             }
         }
     }

@@ -1,0 +1,196 @@
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use rayon::prelude::*;
+use serde_json::json;
+use striate::io::{Dataset, NpyWriter};
+use striate::ndarray::{Axis, aview1};
+use striate::render::{Mosaic, save_png};
+use striate::{Encoding, Hierarchy, Pool, Reconstruction, Sample, Source};
+
+use crate::console::{Console, counted};
+use crate::data::Reading;
+use crate::outputs;
+
+/// Samples shown on a contact sheet.
+const ON_A_SHEET: usize = 100;
+
+/// Rebuild data from a layer's code, and report the error
+#[derive(clap::Args)]
+pub struct Reconstruct {
+    /// A model that `train` wrote
+    model: PathBuf,
+
+    /// Data, as `train` takes it
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
+
+    /// An array (.npy); a picture (.png), which for many samples shows the first beside their
+    /// originals; or a folder, to hold a picture for each
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+
+    /// The layer, counted from 1 [default: the top one]
+    #[arg(long, value_name = "N")]
+    layer: Option<usize>,
+
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Reconstruct {
+    pub fn run(self, console: Console) -> Result<()> {
+        let hierarchy = Hierarchy::load(&self.model)?;
+        let layer = self.layer.unwrap_or(hierarchy.depth());
+        hierarchy.layer(layer)?;
+        let data = self.reading.open(&self.data, console)?;
+        // An encoder checks that every sample fits, and names any that does not.
+        hierarchy.encoder(
+            &data,
+            Encoding { layer: Some(layer), pooling: Some(Pool::Mean.into()), resize: None },
+        )?;
+        let mut destination = self.destination(&hierarchy, &data)?;
+
+        let (mut error, mut energy, mut values) = (0.0, 0.0, 0);
+        let bar = console.bar("Reconstructing".into(), data.len());
+        let chunk = ((1 << 20) / data.shape(0).values()).max(rayon::current_num_threads());
+        for start in (0..data.len()).step_by(chunk) {
+            let indices = start..data.len().min(start + chunk);
+            let rebuild = |index| hierarchy.reconstruct(layer, &data.read(index)?);
+            for (index, rebuilt) in
+                indices.clone().zip(indices.into_par_iter().map(rebuild).collect::<Vec<_>>())
+            {
+                let rebuilt = rebuilt?;
+                error += rebuilt.squared_error();
+                energy += rebuilt
+                    .input
+                    .values()
+                    .iter()
+                    .map(|&value| f64::from(value).powi(2))
+                    .sum::<f64>();
+                values += rebuilt.input.values().len();
+                destination.take(index, rebuilt)?;
+            }
+            bar.inc(chunk as u64);
+        }
+        drop(bar);
+        destination.finish()?;
+
+        let (output, mse) = (self.output.display().to_string(), error / values as f64);
+        let relative = if energy > 0.0 { error / energy } else { 0.0 };
+        let filtered = if hierarchy.recipe().input.log_sigma > 0.0 {
+            ", both after the model's filter"
+        } else {
+            ""
+        };
+        let text = format!(
+            "Wrote {output}: {} from layer {layer}.\nMean squared error {mse:.3e} (root {:.4}), {:.2}% of the input's mean square{filtered}.",
+            counted(data.len(), "sample"),
+            mse.sqrt(),
+            100.0 * relative,
+        );
+        console.result(text, json!({ "output": output, "layer": layer, "samples": data.len(), "mse": mse, "rmse": mse.sqrt(), "relative_error": relative }))
+    }
+
+    fn destination(&self, hierarchy: &Hierarchy, data: &Dataset) -> Result<Destination> {
+        let (output, inputs) = (&self.output, || data.inputs().chain([self.model.as_path()]));
+        let shape = hierarchy.preprocess(&data.read(0)?)?.shape();
+        let uniform = hierarchy.recipe().input.resize.is_some()
+            || (0..data.len()).all(|index| data.shape(index).grid() == shape.grid());
+        let is_image = shape.grid().len() == 2 && matches!(shape.channels(), 1 | 3);
+        if output.extension().is_none() || output.is_dir() {
+            ensure!(
+                is_image,
+                "{}: a folder holds pictures, but the data is {}; expected a name that ends in .npy",
+                output.display(),
+                shape.kind()
+            );
+            std::fs::create_dir_all(output)
+                .with_context(|| format!("cannot write {}", output.display()))?;
+            let paths = picture_paths(output, data);
+            outputs::check_none_is_input(paths.iter().map(PathBuf::as_path), inputs())?;
+            return Ok(Destination::Pictures(paths));
+        }
+        outputs::check_result(output, &["npy", "png"], inputs())?;
+        if !uniform {
+            bail!(
+                "{}: the samples are of mixed sizes, so expected a folder to write them to",
+                output.display()
+            );
+        }
+        Ok(match outputs::has_ending(output, "npy") {
+            true => {
+                // A grey channel is left out, as it is in the arrays that people bring.
+                let lengths = if shape.channels() == 1 && shape.grid().len() > 1 {
+                    shape.grid().to_vec()
+                } else {
+                    shape.to_vec()
+                };
+                Destination::Array(NpyWriter::create(
+                    output,
+                    &[&[data.len()], &lengths[..]].concat(),
+                )?)
+            }
+            false if data.len() == 1 && is_image => Destination::Pictures(vec![output.clone()]),
+            false => Destination::Sheet(output.clone(), Vec::new()),
+        })
+    }
+}
+
+enum Destination {
+    Array(NpyWriter),
+    Pictures(Vec<PathBuf>),
+    Sheet(PathBuf, Vec<[Sample; 2]>),
+}
+
+impl Destination {
+    fn take(&mut self, index: usize, rebuilt: Reconstruction) -> striate::Result<()> {
+        match self {
+            Self::Array(writer) => {
+                writer.write(aview1(rebuilt.output.values()).insert_axis(Axis(0)))?
+            }
+            Self::Pictures(paths) => {
+                save_png(&rebuilt.output, range_of(&rebuilt.input), &paths[index])?
+            }
+            Self::Sheet(_, pairs) if index < ON_A_SHEET => {
+                pairs.push([rebuilt.input, rebuilt.output])
+            }
+            Self::Sheet(..) => {}
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> striate::Result<()> {
+        match self {
+            Self::Array(writer) => writer.finish(),
+            Self::Pictures(_) => Ok(()),
+            Self::Sheet(path, pairs) => Mosaic::of_groups(pairs.as_flattened(), 2)?.save(path),
+        }
+    }
+}
+
+/// Black and white: 0 and 1 for an ordinary picture, and otherwise whatever holds the input.
+fn range_of(input: &Sample) -> [f32; 2] {
+    let peak = input.values().iter().fold(0.0f32, |peak, value| peak.max(value.abs()));
+    if input.values().iter().any(|&value| value < 0.0) {
+        [-peak, peak]
+    } else {
+        [0.0, peak.max(1.0)]
+    }
+}
+
+/// Named after the files that they came from, and numbered where that is not enough.
+fn picture_paths(folder: &Path, data: &Dataset) -> Vec<PathBuf> {
+    let stems: Vec<String> = (0..data.len())
+        .map(|index| {
+            data.origin(index).path.file_stem().unwrap_or_default().to_string_lossy().into()
+        })
+        .collect();
+    let distinct =
+        stems.iter().map(|stem| stem.to_lowercase()).collect::<HashSet<_>>().len() == stems.len();
+    let name = |(index, stem)| {
+        if distinct { format!("{stem}.png") } else { format!("{index}-{stem}.png") }
+    };
+    stems.iter().enumerate().map(name).map(|name| folder.join(name)).collect()
+}

@@ -1,0 +1,184 @@
+//! Coding a block of signals on one thread.
+//!
+//! A few signals go through their pursuits in step. Each step of one waits on a square root, a
+//! division and a search, and the others fill that time. Where there is no Gram matrix to look up,
+//! the rows that they need of it are computed together, as one product.
+
+use super::track::Track;
+use super::{Coder, Dictionary, Fit};
+use crate::kernel::{DenseRows, Merit, Row, Rows, SparseRows, dot, multiply, norm};
+
+/// An atom with less than this of its squared length in view is not used.
+const HIDDEN: f32 = 1e-8;
+
+/// The codes of a block, and how well each fits.
+#[derive(Clone, Debug)]
+pub(crate) struct Coded {
+    pub codes: SparseRows,
+    pub fits: Vec<Fit>,
+}
+
+impl Coded {
+    pub fn new(atoms: usize) -> Self {
+        Self { codes: SparseRows::new(atoms), fits: Vec::new() }
+    }
+}
+
+/// One thread's buffers, for one coder and one shape of dictionary.
+#[derive(Clone, Debug)]
+pub(crate) struct Workbench {
+    coder: Coder,
+    tracks: Vec<Track>,
+    products: DenseRows,
+    /// The atoms chosen in a step, and their rows of the Gram matrix.
+    chosen: DenseRows,
+    gram: DenseRows,
+    /// Under masks: each signal with zeros for gaps, 1 where it was observed, and the factor that
+    /// restores unit length to each atom as that signal sees it.
+    filled: DenseRows,
+    observed: DenseRows,
+    gains: DenseRows,
+}
+
+impl Workbench {
+    pub fn new(coder: Coder, atoms: usize, inputs: usize) -> Self {
+        let [products, gram, gains] = [(); 3].map(|()| DenseRows::new(atoms));
+        let [chosen, filled, observed] = [(); 3].map(|()| DenseRows::new(inputs));
+        Self { coder, tracks: Vec::new(), products, chosen, gram, filled, observed, gains }
+    }
+
+    /// Replaces `coded` with the codes of `rows`. If `masked`, they are dense, with NaN for gaps.
+    pub fn code(&mut self, dictionary: &Dictionary, rows: &Rows, masked: bool, coded: &mut Coded) {
+        coded.codes.clear();
+        coded.fits.clear();
+        if masked {
+            self.find_gaps(dictionary, rows);
+        } else {
+            dictionary.bank.products(rows, &mut self.products);
+            if let Some(inverse) = dictionary.inverse_for(&self.coder) {
+                inverse.products(rows, &mut self.gram);
+                return self.write_least_squares(dictionary, rows, coded);
+            }
+        }
+
+        let (atoms, inputs) = (dictionary.len(), dictionary.inputs());
+        let gram = dictionary.known_gram().filter(|_| !masked);
+        let track_bytes = 4 * atoms * (self.coder.usual_atoms(atoms.min(inputs)) + 3);
+        let together = match gram {
+            Some(_) => ((40 << 10) / track_bytes).clamp(1, 4),
+            None => ((600 << 10) / track_bytes / 6).clamp(2, 4) * 6,
+        };
+        while self.tracks.len() < together.min(rows.len()) {
+            let mut track = Track::new(self.coder, atoms, inputs);
+            track.pursuit.weights_mut().copy_from_slice(&dictionary.gains);
+            self.tracks.push(track);
+        }
+        for first in (0..rows.len()).step_by(together) {
+            let len = together.min(rows.len() - first);
+            for (track, row) in self.tracks[..len].iter_mut().zip(first..) {
+                if masked && self.coder.merit() == Merit::Penalty {
+                    track.pursuit.weights_mut().copy_from_slice(&dictionary.gains);
+                    multiply(track.pursuit.weights_mut(), &self.gains.row(row)[..atoms]);
+                }
+                let signal = if masked { self.filled.row(row) } else { rows.row(row).values() };
+                track.start(self.products.row(row), norm(signal));
+            }
+            match gram {
+                Some(gram) => pursue_by_lookup(&mut self.tracks[..len], gram),
+                None => self.pursue_by_products(dictionary, len, masked.then_some(first)),
+            }
+            for (track, row) in self.tracks[..len].iter().zip(first..) {
+                let in_view = |atom: usize| if masked { self.gains.row(row)[atom] } else { 1.0 };
+                track.write(&mut coded.codes, |atom| dictionary.gains[atom] * in_view(atom));
+                coded.fits.push(track.fit());
+            }
+        }
+    }
+
+    fn find_gaps(&mut self, dictionary: &Dictionary, rows: &Rows) {
+        self.filled.resize(rows.len());
+        self.observed.resize(rows.len());
+        for ((row, filled), observed) in
+            rows.iter().zip(self.filled.iter_mut()).zip(self.observed.iter_mut())
+        {
+            for ((&value, filled), observed) in
+                row.values()[..rows.width()].iter().zip(filled).zip(observed)
+            {
+                (*filled, *observed) = if value.is_nan() { (0.0, 0.0) } else { (value, 1.0) };
+            }
+        }
+        dictionary.bank.products(self.filled.view(), &mut self.products);
+        dictionary.squares().products(self.observed.view(), &mut self.gains);
+        self.gains.invert_roots(HIDDEN);
+        multiply(self.products.values_mut(), self.gains.values());
+    }
+
+    /// `masked_from` is the row of the first track, if the rows have masks.
+    fn pursue_by_products(
+        &mut self,
+        dictionary: &Dictionary,
+        len: usize,
+        masked_from: Option<usize>,
+    ) {
+        let mut waiting = Vec::with_capacity(len);
+        loop {
+            self.chosen.resize(0);
+            waiting.clear();
+            for (at, track) in self.tracks[..len].iter_mut().enumerate() {
+                let Some(atom) = track.next_atom() else { continue };
+                if track.is_on_last_atom() {
+                    track.add(&[]);
+                    continue;
+                }
+                self.chosen.push(Row::Dense(dictionary.atoms.row(atom)));
+                if let Some(first) = masked_from {
+                    let chosen = self.chosen.row_mut(waiting.len());
+                    multiply(chosen, self.observed.row(first + at));
+                    crate::kernel::scale(chosen, self.gains.row(first + at)[atom]);
+                }
+                waiting.push(at);
+            }
+            if waiting.is_empty() {
+                return;
+            }
+            dictionary.bank.products(self.chosen.view(), &mut self.gram);
+            for (&at, gram) in waiting.iter().zip(self.gram.iter_mut()) {
+                if let Some(first) = masked_from {
+                    multiply(gram, self.gains.row(first + at));
+                }
+                self.tracks[at].add(gram);
+            }
+        }
+    }
+
+    /// With the coefficients over unit atoms in `self.gram`.
+    fn write_least_squares(&mut self, dictionary: &Dictionary, rows: &Rows, coded: &mut Coded) {
+        for ((row, coefficients), products) in
+            rows.iter().zip(self.gram.iter_mut()).zip(self.products.iter_mut())
+        {
+            let length = norm(row.values());
+            let unit = if length.is_normal() { length.recip() } else { 0.0 };
+            crate::kernel::scale(products, unit);
+            let explained = (dot(coefficients, products) * unit).clamp(0.0, 1.0);
+            for (coefficient, gain) in coefficients.iter_mut().zip(&dictionary.gains) {
+                *coefficient =
+                    if coefficient.abs() * unit > 1e-7 { *coefficient * gain } else { 0.0 };
+            }
+            coded.codes.push(Row::Dense(coefficients));
+            coded.fits.push(Fit { length, error: 1.0 - explained, cosine: explained.sqrt() });
+        }
+    }
+}
+
+fn pursue_by_lookup(tracks: &mut [Track], gram: &DenseRows) {
+    let mut going = true;
+    while std::mem::take(&mut going) {
+        for track in &mut *tracks {
+            if let Some(atom) = track.next_atom() {
+                track.add(gram.row(atom));
+                gram.view().prefetch(track.pursuit.next.atom, 1);
+                going = true;
+            }
+        }
+    }
+}

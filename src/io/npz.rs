@@ -1,0 +1,115 @@
+//! NumPy's `.npz` archives.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
+
+use super::{AtomicFile, npy};
+use crate::code::Codes;
+use crate::error::{Error, Result};
+
+/// Writes sparse codes, some rows at a time, as an archive that `scipy.sparse.load_npz` opens.
+/// The file appears once it is complete. Until then the non-zeros wait in temporary files.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("eye.npz");
+/// let mut writer = striate::io::SparseWriter::create(&path, 3)?;
+/// writer.write(&striate::Codes::from_dense(ndarray::Array2::eye(3).view()))?;
+/// writer.finish()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct SparseWriter {
+    path: PathBuf,
+    file: AtomicFile,
+    columns: usize,
+    rows: usize,
+    nonzeros: usize,
+    /// What SciPy calls `indptr`, `indices` and `data`, little-endian.
+    spools: [std::fs::File; 3],
+}
+
+impl SparseWriter {
+    /// Starts a matrix with this many columns.
+    ///
+    /// # Errors
+    /// As [`AtomicFile::create`].
+    pub fn create(path: impl AsRef<Path>, columns: usize) -> Result<Self> {
+        let (path, file) = (path.as_ref(), AtomicFile::create(&path)?);
+        let spool = || tempfile::tempfile_in(file.folder()).map_err(Error::writing(path));
+        let mut spools = [spool()?, spool()?, spool()?];
+        spools[0].write_all(&0i64.to_le_bytes()).map_err(Error::writing(path))?;
+        Ok(Self { path: path.into(), file, columns, rows: 0, nonzeros: 0, spools })
+    }
+
+    /// Appends rows.
+    ///
+    /// # Errors
+    /// If they have another number of columns, or the disk fails or is full.
+    pub fn write(&mut self, codes: &Codes) -> Result<()> {
+        let (rows, columns) = codes.dim();
+        if columns != self.columns {
+            return Err(Error::file(
+                &self.path,
+                format!("was given {columns} columns, expected {}", self.columns),
+            ));
+        }
+        let mut bytes: [Vec<u8>; 3] = Default::default();
+        for (columns, values) in (0..rows).map(|row| codes.row(row)) {
+            self.nonzeros += values.len();
+            bytes[0].extend((self.nonzeros as i64).to_le_bytes());
+            bytes[1].extend(columns.iter().flat_map(|column| column.to_le_bytes()));
+            bytes[2].extend(values.iter().flat_map(|value| value.to_le_bytes()));
+        }
+        self.rows += rows;
+        self.spools
+            .iter_mut()
+            .zip(bytes)
+            .try_for_each(|(spool, bytes)| spool.write_all(&bytes))
+            .map_err(Error::writing(&self.path))
+    }
+
+    /// Gives the file its name.
+    ///
+    /// # Errors
+    /// If the disk fails or is full.
+    pub fn finish(mut self) -> Result<()> {
+        self.write_archive().map_err(Error::writing(&self.path))?;
+        self.file.commit()
+    }
+
+    fn write_archive(&mut self) -> io::Result<()> {
+        let mut archive = ZipWriter::new(&mut self.file);
+        let options = SimpleFileOptions::default()
+            .compression_method(CompressionMethod::Stored)
+            .large_file(true);
+        let mut add = |name: &str, dtype: &str, shape: &[usize], values: &mut dyn io::Read| {
+            archive.start_file(format!("{name}.npy"), options)?;
+            archive.write_all(&npy::header(dtype, shape))?;
+            io::copy(values, &mut archive).map(drop)
+        };
+        add("format", "|S3", &[], &mut &b"csr"[..])?;
+        add(
+            "shape",
+            "<i8",
+            &[2],
+            &mut [self.rows, self.columns]
+                .map(|length| (length as i64).to_le_bytes())
+                .as_flattened(),
+        )?;
+        add("_is_array", "|b1", &[], &mut &[1][..])?;
+        let arrays = [
+            ("indptr", "<i8", self.rows + 1),
+            ("indices", "<i4", self.nonzeros),
+            ("data", "<f4", self.nonzeros),
+        ];
+        for ((name, dtype, len), spool) in arrays.into_iter().zip(&mut self.spools) {
+            io::Seek::rewind(spool)?;
+            add(name, dtype, &[len], spool)?;
+        }
+        Ok(archive.finish().map(drop)?)
+    }
+}

@@ -1,0 +1,206 @@
+//! The one place that tells the rules apart.
+
+use super::sparse::{self, Sparse};
+use super::spherical::{self, Spherical};
+use super::{Load, NodeRecipe, Rule, Save, Tally};
+use crate::code::{Coded, Fit, Workbench};
+use crate::error::{Error, Result};
+use crate::kernel::{Bank, DenseRows, Rows, Winner};
+
+/// One thread's share of a batch: inputs, and what the rule made of them.
+#[derive(Clone, Debug)]
+pub(crate) struct Part {
+    pub rows: Rows,
+    pub winners: Vec<Winner>,
+    pub coded: Coded,
+    pub workbench: Option<Workbench>,
+}
+
+impl Part {
+    pub fn new(rows: Rows, neurons: usize) -> Self {
+        Self { rows, winners: Vec::new(), coded: Coded::new(neurons), workbench: None }
+    }
+
+    /// How well each input was matched.
+    pub fn fits(&self) -> impl Iterator<Item = Fit> {
+        let of_winner = |winner: &Winner| Fit {
+            length: 1.0,
+            cosine: winner.activation,
+            error: 1.0 - winner.activation.max(0.0).powi(2),
+        };
+        self.winners.iter().map(of_winner).chain(self.coded.fits.iter().copied())
+    }
+}
+
+/// A rule, with its features and its state.
+#[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a hierarchy holds only a few")]
+pub(crate) enum Learner {
+    Spherical(Spherical),
+    Sparse(Sparse),
+}
+
+/// Runs the same code on whichever rule it is.
+macro_rules! each {
+    ($learner:expr, $rule:ident => $body:expr) => {
+        match $learner {
+            Learner::Spherical($rule) => $body,
+            Learner::Sparse($rule) => $body,
+        }
+    };
+}
+
+impl Learner {
+    /// Starts from batches of inputs, reading no more of them than it needs. `features`, if given,
+    /// are of unit length and take the place of seeds from the data.
+    pub fn start(
+        recipe: &NodeRecipe,
+        seed: u64,
+        features: Option<DenseRows>,
+        batches: impl Iterator<Item = Rows>,
+    ) -> Result<Self> {
+        Ok(match (recipe.rule, features) {
+            (Rule::Spherical, Some(features)) => {
+                Self::Spherical(Spherical::new(recipe, seed, features, recipe.neurons))
+            }
+            (Rule::Spherical, None) => Self::Spherical(Spherical::seeded(recipe, seed, batches)?),
+            (Rule::Sparse, features) => Self::Sparse(Sparse::seeded(recipe, features, batches)?),
+        })
+    }
+
+    pub fn load(
+        recipe: &NodeRecipe,
+        seed: u64,
+        features: DenseRows,
+        tally: Tally,
+        file: &mut impl Load,
+    ) -> Result<Self> {
+        let mut learner = match recipe.rule {
+            Rule::Spherical => Self::Spherical(Spherical::load(recipe, seed, features, file)?),
+            Rule::Sparse => Self::Sparse(Sparse::load(recipe, features, file)?),
+        };
+        each!(&mut learner, rule => rule.tally = tally);
+        Ok(learner)
+    }
+
+    /// Saves what there is besides the features and the tally.
+    pub fn save(&self, file: &mut impl Save) {
+        each!(self, rule => rule.save(file));
+    }
+
+    pub fn features(&self) -> &DenseRows {
+        each!(self, rule => rule.features())
+    }
+
+    pub fn bank(&self) -> &Bank {
+        each!(self, rule => rule.bank())
+    }
+
+    pub fn tally(&self) -> &Tally {
+        each!(self, rule => &rule.tally)
+    }
+
+    /// The share of recent inputs that each neuron fired for.
+    pub fn firing_rates(&self) -> Vec<f32> {
+        each!(self, rule => rule.firing_rates())
+    }
+
+    /// Drops the blank rows of a part, and codes the rest. If `masked`, NaN marks gaps.
+    pub fn code(&self, part: &mut Part, masked: bool) {
+        each!(self, rule => rule.code(part, masked));
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let (neurons, inputs) = (self.features().len(), self.features().width());
+        Statistics(match self {
+            Self::Spherical(_) => Sums::Spherical(spherical::Sums::new(neurons, inputs)),
+            Self::Sparse(rule) => Sums::Sparse(sparse::Sums::new(neurons, inputs, rule.unit)),
+        })
+    }
+
+    /// Adds a coded batch, which is what was left of `offered` inputs, to this learner's own statistics.
+    pub fn accumulate(&mut self, batch: &[Part], offered: usize, statistics: &mut Statistics) {
+        match (self, &mut statistics.0) {
+            (Self::Spherical(rule), Sums::Spherical(sums)) => rule.accumulate(batch, offered, sums),
+            (Self::Sparse(rule), Sums::Sparse(sums)) => rule.accumulate(batch, offered, sums),
+            _ => unreachable!("the statistics are this learner's own"),
+        }
+    }
+
+    pub fn update(&mut self, statistics: &Statistics) -> Result<()> {
+        statistics.check_shape(self.features())?;
+        match (self, &statistics.0) {
+            (Self::Spherical(rule), Sums::Spherical(sums)) => rule.update(sums),
+            (Self::Sparse(rule), Sums::Sparse(sums)) => rule.update(sums),
+            _ => return Err(of_another_rule()),
+        }
+        Ok(())
+    }
+
+    /// Learns from one coded batch. `scratch` is this learner's own statistics.
+    pub fn learn(&mut self, batch: &[Part], offered: usize, scratch: &mut Statistics) {
+        match &mut scratch.0 {
+            Sums::Spherical(sums) => sums.clear(),
+            Sums::Sparse(sums) => sums.clear(),
+        }
+        self.accumulate(batch, offered, scratch);
+        self.update(scratch).expect("the statistics are this learner's own");
+        if let Self::Spherical(rule) = self {
+            rule.review(batch);
+        }
+    }
+
+    /// Makes the features ready to be used, at the end of a run.
+    pub fn finish(&mut self) -> Result<()> {
+        each!(self, rule => rule.finish())
+    }
+}
+
+/// What some inputs have to teach a [`Node`](crate::Node): sums over them, of a fixed size.
+///
+/// Copies of a node can each [`accumulate`](crate::Node::accumulate) their own rows; the results
+/// [`merge`](Statistics::merge), and one [`update`](crate::Node::update) learns from them all.
+#[derive(Clone, Debug)]
+pub struct Statistics(Sums);
+
+#[derive(Clone, Debug)]
+enum Sums {
+    Spherical(spherical::Sums),
+    Sparse(sparse::Sums),
+}
+
+impl Statistics {
+    /// Adds the statistics of other rows.
+    ///
+    /// # Errors
+    /// If they came from a node of another rule or shape.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        other.check_shape(self.inputs())?;
+        match (&mut self.0, &other.0) {
+            (Sums::Spherical(own), Sums::Spherical(other)) => own.merge(other),
+            (Sums::Sparse(own), Sums::Sparse(other)) => own.merge(other),
+            _ => return Err(of_another_rule()),
+        }
+        Ok(())
+    }
+
+    /// The sum of inputs that each neuron has.
+    fn inputs(&self) -> &DenseRows {
+        match &self.0 {
+            Sums::Spherical(sums) => &sums.inputs,
+            Sums::Sparse(sums) => &sums.feedback,
+        }
+    }
+
+    fn check_shape(&self, features: &DenseRows) -> Result<()> {
+        let [found, expected] = [self.inputs(), features].map(|rows| [rows.len(), rows.width()]);
+        if found == expected {
+            return Ok(());
+        }
+        Err(Error::data("statistics", format!("found shape {found:?}, expected {expected:?}")))
+    }
+}
+
+fn of_another_rule() -> Error {
+    Error::data("statistics", "found those of another rule, expected those of the same node")
+}

@@ -1,0 +1,237 @@
+//! How a node learns, whatever its rule.
+
+use std::ops::{ControlFlow, Range};
+
+use ndarray::ArrayView2;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::node::check_mask;
+use super::{Node, Progress};
+use crate::code::unit_features;
+use crate::error::{Error, Result};
+use crate::kernel::DenseRows;
+use crate::learn::{Learner, NodeRecipe, Part, Statistics};
+use crate::signal::{Draws, Matrix, MatrixDraws, Whitening};
+
+/// The buffers of a node's learning, kept from batch to batch.
+#[derive(Clone, Debug)]
+pub(super) struct Workspace {
+    parts: Vec<Part>,
+    statistics: Statistics,
+}
+
+/// How well a layer matches patches that it had not learned from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct HeldOut {
+    /// The mean cosine between a patch and its winner, or its sparse reconstruction.
+    pub cosine: f64,
+    /// The mean share of a patch's squared length that this leaves unexplained.
+    pub error: f64,
+}
+
+impl Node {
+    /// Learns from `rows` (samples × inputs), drawn in an order that `seed` decides, over as many
+    /// passes as [`NodeRecipe::samples`] takes. The sparse rule also learns from a [`Matrix`] with
+    /// missing values. For rows that arrive over time, see [`OnlineNode`](super::OnlineNode).
+    ///
+    /// # Errors
+    /// If a setting is out of range, a value is not finite, or the rows have fewer directions than
+    /// there are neurons.
+    pub fn fit<'a>(recipe: &NodeRecipe, rows: impl Into<Matrix<'a>>, seed: u64) -> Result<Self> {
+        Self::fit_with(recipe, rows, seed, None, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`Node::fit`], starting from `features` (neurons × inputs) if they are given, and calling
+    /// `progress` many times a second.
+    ///
+    /// # Errors
+    /// As [`Node::fit`]; if `features` has the wrong shape or a row of zeros; or
+    /// [`Error::Cancelled`] if `progress` breaks.
+    pub fn fit_with<'a>(
+        recipe: &NodeRecipe,
+        rows: impl Into<Matrix<'a>>,
+        seed: u64,
+        features: Option<ArrayView2<f32>>,
+        mut progress: impl FnMut(Progress) -> ControlFlow<()> + Send,
+    ) -> Result<Self> {
+        let matrix = rows.into();
+        if matrix.rows.is_empty() {
+            return Err(Error::data(
+                "rows",
+                format!("found shape {:?}, expected at least one value", matrix.rows.shape()),
+            ));
+        }
+        let (inputs, total) = (matrix.rows.ncols(), recipe.run_length());
+        recipe.validate_for(inputs)?;
+        let features =
+            features.map(|features| starting_features(recipe, inputs, features)).transpose()?;
+        let draws = MatrixDraws { matrix, shuffle_seed: Some(seed) };
+        let mut report = |drawn| {
+            matrix.check_running().and(Progress { layer: 1, drawn, total }.tell(&mut progress))
+        };
+        // On a worker, the steps of a batch need not wake a thread to begin or to end.
+        rayon::scope(|_| {
+            matrix.check(inputs)?;
+            let mut node = Self::start(&recipe.for_finite_run(), &draws, seed, features)?;
+            node.learn_reporting(&draws, total, &mut node.workspace(), &mut report)?;
+            node.rule.finish()?;
+            report(total)?;
+            Ok(node)
+        })
+    }
+
+    /// Fits the whitening and seeds the features from the first of `draws`, and learns nothing yet.
+    pub(super) fn start(
+        recipe: &NodeRecipe,
+        draws: &impl Draws,
+        seed: u64,
+        features: Option<DenseRows>,
+    ) -> Result<Self> {
+        check_mask(recipe, draws.is_masked(), true)?;
+        let whitening =
+            if recipe.whiten { fit_whitening(draws, recipe.whiten_floor)? } else { None };
+        let batches = draws.batches().map(|mut rows| {
+            whitening.iter().for_each(|whitening| whitening.apply(&mut rows));
+            rows
+        });
+        let rule = Learner::start(recipe, seed, features, batches)?;
+        if recipe.whiten && whitening.is_none() {
+            return Err(Error::data("rows", "every input is blank, expected some to whiten"));
+        }
+        Ok(Self { recipe: recipe.clone(), whitening, rule })
+    }
+
+    /// The draws that [`Node::start`] should have to look through.
+    pub(super) fn draws_to_start(recipe: &NodeRecipe, inputs: usize) -> usize {
+        (4 * recipe.neurons).max(if recipe.whiten { whitening_rows(inputs) } else { 512 })
+    }
+
+    pub(super) fn workspace(&self) -> Workspace {
+        Workspace { parts: Vec::new(), statistics: self.rule.statistics() }
+    }
+
+    pub(super) fn learn(
+        &mut self,
+        draws: &impl Draws,
+        span: Range<usize>,
+        workspace: &mut Workspace,
+    ) {
+        let batch = self.recipe.batch_size();
+        for start in span.clone().step_by(batch) {
+            let batch = start..span.end.min(start + batch);
+            self.code_batch(draws, batch.clone(), &mut workspace.parts);
+            self.rule.learn(&workspace.parts, batch.len(), &mut workspace.statistics);
+        }
+    }
+
+    /// Learns from the first `len` draws, and now and then reports how many it has.
+    pub(super) fn learn_reporting(
+        &mut self,
+        draws: &impl Draws,
+        len: usize,
+        workspace: &mut Workspace,
+        mut report: impl FnMut(usize) -> Result<()>,
+    ) -> Result<()> {
+        let stretch = 1024usize.next_multiple_of(self.recipe.batch_size());
+        for start in (0..len).step_by(stretch) {
+            report(start)?;
+            self.learn(draws, start..len.min(start + stretch), workspace);
+        }
+        Ok(())
+    }
+
+    /// Gathers a batch and codes it, each part on one thread while it is in cache.
+    fn code_batch(&self, draws: &impl Draws, span: Range<usize>, parts: &mut Vec<Part>) {
+        if let Some(rule) = self.sparse().filter(|_| !draws.is_masked()) {
+            rule.dictionary.expect(span.len(), &rule.coder);
+        }
+        let (threads, row_cost) =
+            (rayon::current_num_threads(), self.inputs() * self.rule.bank().neurons() + 4000);
+        let even_parts = span.len().div_ceil(96).next_multiple_of(threads);
+        let part_len =
+            span.len().div_ceil(even_parts).max(400_000 / row_cost).max(1).next_multiple_of(6);
+        parts.resize_with(span.len().div_ceil(part_len), || {
+            Part::new(draws.buffer(), self.neurons())
+        });
+        parts.par_iter_mut().enumerate().with_max_len(1).for_each(|(at, part)| {
+            let start = span.start + at * part_len;
+            part.rows.clear();
+            draws.gather(start..span.end.min(start + part_len), &mut part.rows);
+            self.whiten(&mut part.rows);
+            self.rule.code(part, draws.is_masked());
+        });
+    }
+
+    /// How well the draws that are not blank are matched.
+    pub(super) fn score(&self, draws: &impl Draws) -> Option<HeldOut> {
+        let (mut parts, mut cosines, mut errors, mut count) = (Vec::new(), 0.0, 0.0, 0.0);
+        for start in (0..draws.distinct()).step_by(1024) {
+            self.code_batch(draws, start..draws.distinct().min(start + 1024), &mut parts);
+            for fit in parts.iter().flat_map(Part::fits) {
+                cosines += f64::from(fit.cosine);
+                errors += f64::from(fit.error);
+                count += 1.0;
+            }
+        }
+        (count > 0.0).then(|| HeldOut { cosine: cosines / count, error: errors / count })
+    }
+
+    /// Codes `rows` in order and sums what they have to teach, without changing the features.
+    /// See [`Statistics`].
+    ///
+    /// # Errors
+    /// If the width is wrong, a value is not finite, or the rule cannot learn under a mask.
+    pub fn accumulate<'a>(&mut self, rows: impl Into<Matrix<'a>>) -> Result<Statistics> {
+        let draws = MatrixDraws::in_order(rows);
+        draws.matrix.check(self.inputs())?;
+        self.check_mask(draws.is_masked(), true)?;
+        let Workspace { mut parts, mut statistics } = self.workspace();
+        for start in (0..draws.distinct()).step_by(1024) {
+            let batch = start..draws.distinct().min(start + 1024);
+            self.code_batch(&draws, batch.clone(), &mut parts);
+            self.rule.accumulate(&parts, batch.len(), &mut statistics);
+        }
+        Ok(statistics)
+    }
+
+    /// Learns from accumulated rows, as one batch.
+    ///
+    /// # Errors
+    /// If the statistics came from a node of another rule or shape.
+    pub fn update(&mut self, statistics: &Statistics) -> Result<()> {
+        self.rule.update(statistics)
+    }
+}
+
+pub(super) fn starting_features(
+    recipe: &NodeRecipe,
+    inputs: usize,
+    features: ArrayView2<f32>,
+) -> Result<DenseRows> {
+    if features.dim() != (recipe.neurons, inputs) {
+        let problem =
+            format!("found shape {:?}, expected [{}, {inputs}]", features.shape(), recipe.neurons);
+        return Err(Error::data("features", problem));
+    }
+    unit_features(features)
+}
+
+fn whitening_rows(inputs: usize) -> usize {
+    (100 * inputs).clamp(10_000, 40_000).min((1 << 27) / inputs)
+}
+
+/// `None` if every draw is blank.
+fn fit_whitening(draws: &impl Draws, floor: f64) -> Result<Option<Whitening>> {
+    let mut sample = DenseRows::new(draws.buffer().width());
+    let mut batches = draws.batches();
+    while sample.len() < whitening_rows(sample.width())
+        && let Some(mut batch) = batches.next()
+    {
+        batch.retain(|row| row.iter().any(|&value| value != 0.0));
+        batch.iter().for_each(|row| sample.push(row));
+    }
+    (sample.len() > 0).then(|| Whitening::fit(&sample, floor)).transpose()
+}

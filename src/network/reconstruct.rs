@@ -1,0 +1,181 @@
+//! From a layer's code back to the input.
+
+use rayon::prelude::*;
+
+use super::layer::BLOCK;
+use super::layout::top_grid;
+use super::respond::Responder;
+use super::stack::Stack;
+use super::{Hierarchy, Layer, LayerRecipe};
+use crate::code::Output;
+use crate::error::{Error, Result};
+use crate::kernel::{Row, add_scaled, norm, normalise, scale};
+use crate::signal::{Cells, Dims, Map, Overlap, Sample, Shape, Window, extend_edges};
+
+/// A sample, and what is left of it in a layer's code.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reconstruction {
+    /// The sample as the first layer sees it: see [`Hierarchy::preprocess`].
+    pub input: Sample,
+    /// The estimate of that, in the same shape.
+    pub output: Sample,
+}
+
+impl Reconstruction {
+    /// The sum, over all values, of the squared difference between the two.
+    pub fn squared_error(&self) -> f64 {
+        self.input
+            .values
+            .iter()
+            .zip(&self.output.values)
+            .map(|(&a, &b)| (f64::from(a) - f64::from(b)).powi(2))
+            .sum()
+    }
+}
+
+impl Hierarchy {
+    /// Codes a sample up to a layer, and decodes it all the way down.
+    ///
+    /// A sparse layer keeps its code, and a spherical one only each node's winner, with the
+    /// input's length along it. What a node
+    /// cannot pass up is restored from the sample: its patch's mean and contrast and, in a
+    /// spherical layer lower down, its length. Overlapping patches are averaged. Edges that the strides do not
+    /// reach are covered by extending the sample.
+    ///
+    /// ```
+    /// use striate::{Hierarchy, LayerRecipe, Recipe, Source};
+    ///
+    /// let digits = striate::io::Dataset::digits();
+    /// let recipe = Recipe::new([LayerRecipe::sparse(64, 6).over(8, 4)]);
+    /// let rebuilt = Hierarchy::train(&recipe, &digits)?.reconstruct(1, &digits.read(0)?)?;
+    /// assert!(rebuilt.squared_error() / 784.0 < 0.005);
+    /// # Ok::<(), striate::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`Hierarchy::output`], or if a layer below passes up only magnitudes.
+    pub fn reconstruct(&self, layer: usize, sample: &Sample) -> Result<Reconstruction> {
+        let Stack(layers) = self.up_to(layer)?;
+        top_grid(&self.input, Stack(layers).geometries(), sample.shape)?;
+        if let Some(index) =
+            layers[..layer - 1].iter().position(|layer| layer.recipe.output() == Output::Magnitudes)
+        {
+            return Err(Error::setting(
+                "output",
+                "magnitudes cannot be inverted, as their signs are lost",
+            )
+            .in_layer(index));
+        }
+        let input = self.preprocess(sample)?;
+        let covered = Shape::new(
+            &Shape { dims: tiled_exactly(layers, input.shape.dims), ..input.shape }.to_vec(),
+        )?;
+        let mut actual = vec![Map::from(extend_edges(&input, covered.dims))];
+        for below in &layers[..layer - 1] {
+            let output = Stack(std::slice::from_ref(below)).output(&actual[actual.len() - 1])?;
+            actual.push(output.into());
+        }
+        let mut estimate = None;
+        for (layer, below) in layers.iter().zip(actual).rev() {
+            estimate = Some(layer.rebuild(&below, estimate.as_ref()));
+        }
+        let Cells::Dense(values) =
+            estimate.expect("there is a layer").crop(Window::whole(input.shape.dims)).cells
+        else {
+            unreachable!("a crop is dense")
+        };
+        Ok(Reconstruction { output: Sample { shape: input.shape, values }, input })
+    }
+}
+
+/// The smallest grid, of at least `dims`, that leaves no cell at any layer beyond the last patch.
+fn tiled_exactly(layers: &[Layer], dims: Dims) -> Dims {
+    let Some((bottom, above)) = layers.split_first() else { return dims };
+    let geometry = bottom.patches.geometry;
+    let span = |axis: usize| geometry.patch[axis] - geometry.padding[axis];
+    let fitting = geometry.nodes(dims).expect("the sample was checked to fit");
+    let reaching =
+        |axis: usize| dims[axis].saturating_sub(span(axis)).div_ceil(geometry.stride[axis]) + 1;
+    let nodes = tiled_exactly(above, std::array::from_fn(|axis| reaching(axis).max(fitting[axis])));
+    std::array::from_fn(|axis| {
+        ((nodes[axis] - 1) * geometry.stride[axis] + span(axis))
+            .saturating_sub(geometry.padding[axis])
+            .max(dims[axis])
+    })
+}
+
+impl Layer {
+    /// An estimate of `below`: from `output` if the layer above gave one, or else from its own code.
+    fn rebuild(&self, below: &Map, output: Option<&Map>) -> Map {
+        let grid = Window::whole(
+            self.patches.geometry.nodes(below.window.dims).expect("the sample was checked to fit"),
+        );
+        let tile = grid.tile_of_at_most(8 * BLOCK);
+        let (tiles, at_once) = (grid.tiling(tile).len(), 4 * rayon::current_num_threads());
+        let mut whole = Overlap::new(below.window, below.channels);
+        for first in (0..tiles).step_by(at_once) {
+            let group = (first..tiles.min(first + at_once)).into_par_iter();
+            let parts: Vec<Overlap> = group
+                .map(|index| self.rebuild_tile(below, output, grid.tile(tile, index)))
+                .collect();
+            parts.iter().for_each(|part| whole.merge(part));
+        }
+        Map { cells: Cells::Dense(whole.mean()), ..*below }
+    }
+
+    fn rebuild_tile(&self, below: &Map, output: Option<&Map>, tile: Window) -> Overlap {
+        let (geometry, mut rows) = (&self.patches.geometry, self.patches.buffer(below));
+        tile.cells().for_each(|node| below.gather(geometry, node, &mut rows));
+        let taken = self.patches.prepare_noting(&mut rows);
+        let own_output = if self.node.sparse().is_some() { Output::Codes } else { Output::States };
+        let (codes, kind) = match output {
+            Some(output) => {
+                self.node.whiten(&mut rows);
+                (output.crop(tile), self.recipe.output())
+            }
+            None => {
+                let mut responder = Responder::new(
+                    &self.node,
+                    &LayerRecipe { output: Some(own_output), ..self.recipe.clone() },
+                    tile.len(),
+                );
+                responder.respond(&mut rows);
+                (
+                    Map { window: tile, channels: self.node.neurons(), cells: responder.finish() },
+                    own_output,
+                )
+            }
+        };
+
+        let mut overlap = Overlap::new(geometry.seen_by(tile, below.window), below.channels);
+        let mut weights = vec![0.0; self.node.neurons()];
+        for (index, (node, taken)) in tile.cells().zip(taken).enumerate() {
+            let white = if kind == Output::Codes {
+                self.node.combine(codes.cell(index))
+            } else {
+                codes.cell(index).copy_to(&mut weights);
+                self.keep_strong(&mut weights);
+                let mut direction = self.node.combine(Row::Dense(&weights));
+                normalise(&mut direction);
+                let length = match output {
+                    Some(_) => norm(rows.row(index).values()),
+                    None => rows.row(index).dot(&direction).max(0.0),
+                };
+                scale(&mut direction, length);
+                direction
+            };
+            let mut patch = self.node.unwhiten(white);
+            if let Some(whitening) = self.node.whitening() {
+                add_scaled(
+                    &mut patch,
+                    whitening.mean().as_slice().expect("the mean is contiguous"),
+                    1.0,
+                );
+            }
+            patch.iter_mut().for_each(|value| *value = taken.mean + taken.divisor * *value);
+            overlap.add(geometry, node, &self.patches.unblur(patch));
+        }
+        overlap
+    }
+}

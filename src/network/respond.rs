@@ -1,0 +1,92 @@
+//! From a node's inputs to what it passes up.
+
+use super::{LayerRecipe, Node};
+use crate::code::{Coded, Output, Workbench};
+use crate::kernel::{DenseRows, Rows, SparseRows, Winner};
+use crate::signal::Cells;
+
+/// Collects a node's output, block by block.
+pub(super) struct Responder<'a> {
+    node: &'a Node,
+    output: Output,
+    cutoff: f32,
+    activations: DenseRows,
+    winners: Vec<Winner>,
+    coding: Option<(Workbench, Coded)>,
+    dense: Vec<f32>,
+    sparse: SparseRows,
+}
+
+impl<'a> Responder<'a> {
+    pub fn new(node: &'a Node, recipe: &LayerRecipe, rows: usize) -> Self {
+        let coding = node.sparse().map(|rule| {
+            // A layer is seldom run just once, so the Gram matrix is worth more than these rows say.
+            rule.dictionary.expect(16 * rows, &rule.coder);
+            (rule.workbench(), Coded::new(node.neurons()))
+        });
+        Self {
+            node,
+            output: recipe.output(),
+            cutoff: recipe.cutoff as f32,
+            activations: DenseRows::new(node.neurons()),
+            winners: Vec::new(),
+            coding,
+            dense: Vec::new(),
+            sparse: SparseRows::new(node.neurons()),
+        }
+    }
+
+    pub fn respond(&mut self, rows: &mut Rows) {
+        let bank = self.node.rule.bank();
+        // Only activations need inputs of unit length: the rest ignore length, or keep it.
+        if self.output == Output::Activations {
+            self.node.condition(rows)
+        } else {
+            self.node.whiten(rows)
+        }
+        match self.output {
+            Output::Sharpened => {
+                bank.products(&*rows, &mut self.activations);
+                self.activations
+                    .iter()
+                    .for_each(|row| self.sparse.push_sharpened(row, self.cutoff));
+            }
+            Output::States => {
+                bank.winners(&*rows, &mut self.winners);
+                rows.iter()
+                    .zip(&self.winners)
+                    .for_each(|(input, &winner)| self.sparse.push_state(input, winner));
+            }
+            Output::Activations => {
+                bank.products(&*rows, &mut self.activations);
+                self.activations
+                    .iter()
+                    .for_each(|row| self.dense.extend_from_slice(&row[..bank.neurons()]));
+            }
+            Output::Codes | Output::Magnitudes => {
+                let (rule, (workbench, coded)) =
+                    self.node.sparse().zip(self.coding.as_mut()).expect("the recipe was checked");
+                workbench.code(&rule.dictionary, rows, false, coded);
+                for row in 0..coded.codes.len() {
+                    let (atoms, weights) = coded.codes.entries(row);
+                    self.sparse.append(atoms, weights, 0);
+                    if self.output == Output::Magnitudes {
+                        self.sparse
+                            .open_values()
+                            .iter_mut()
+                            .for_each(|weight| *weight = weight.abs());
+                    }
+                    self.sparse.end_row();
+                }
+            }
+        }
+    }
+
+    pub fn finish(self) -> Cells {
+        if self.output == Output::Activations {
+            Cells::Dense(self.dense)
+        } else {
+            Cells::Sparse(self.sparse.compact())
+        }
+    }
+}

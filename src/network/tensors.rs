@@ -1,0 +1,97 @@
+//! The named arrays of a model file.
+
+use std::collections::BTreeMap;
+
+use safetensors::Dtype;
+use serde_json::Value;
+
+use crate::error::{Error, Result, require};
+use crate::kernel::all_finite;
+use crate::learn::{Load, Save};
+
+pub(super) struct Tensor {
+    pub dtype: Dtype,
+    pub shape: Vec<usize>,
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct Tensors(pub BTreeMap<String, Tensor>);
+
+impl Tensors {
+    /// The CRC-32 of the description with its keys sorted, and then the tensors in order of name.
+    pub fn checksum(&self, description: &mut Value) -> u32 {
+        description.sort_all_objects();
+        let mut hasher = crc32fast::Hasher::new();
+        hasher.update(description.to_string().as_bytes());
+        self.0.values().for_each(|tensor| hasher.update(&tensor.bytes));
+        hasher.finalize()
+    }
+
+    pub fn section(&mut self, layer: usize) -> Section<'_> {
+        Section { tensors: self, layer }
+    }
+}
+
+/// The tensors of one layer.
+pub(super) struct Section<'a> {
+    tensors: &'a mut Tensors,
+    layer: usize,
+}
+
+impl Section<'_> {
+    fn put(&mut self, name: &str, dtype: Dtype, shape: &[usize], bytes: Vec<u8>) {
+        self.tensors.0.insert(
+            format!("layer{}.{name}", self.layer),
+            Tensor { dtype, shape: shape.to_vec(), bytes },
+        );
+    }
+
+    fn take(&mut self, name: &str, dtype: Dtype, shape: &[usize]) -> Result<Vec<u8>> {
+        let tensor = self.tensors.0.remove(&format!("layer{}.{name}", self.layer));
+        let tensor = tensor.ok_or_else(|| Error::setting(name, "the tensor is missing"))?;
+        let [found, expected] = [(tensor.dtype, &tensor.shape[..]), (dtype, shape)]
+            .map(|(dtype, shape)| format!("{dtype} {shape:?}"));
+        require(found == expected, name, found, expected)?;
+        Ok(tensor.bytes)
+    }
+
+    pub fn put_counts(&mut self, name: &str, counts: &[u64]) {
+        self.put(
+            name,
+            Dtype::U64,
+            &[counts.len()],
+            counts.iter().flat_map(|count| count.to_le_bytes()).collect(),
+        );
+    }
+
+    pub fn take_counts(&mut self, name: &str, len: usize) -> Result<Vec<u64>> {
+        Ok(self
+            .take(name, Dtype::U64, &[len])?
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| u64::from_le_bytes(bytes))
+            .collect())
+    }
+}
+
+impl Save for Section<'_> {
+    fn put_floats(&mut self, name: &str, shape: &[usize], values: impl IntoIterator<Item = f32>) {
+        self.put(name, Dtype::F32, shape, values.into_iter().flat_map(f32::to_le_bytes).collect());
+    }
+}
+
+impl Load for Section<'_> {
+    fn take_floats(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
+        let values: Vec<f32> = self
+            .take(name, Dtype::F32, shape)?
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&bytes| f32::from_le_bytes(bytes))
+            .collect();
+        require(all_finite(&values), name, "NaN or infinity", "finite numbers")?;
+        Ok(values)
+    }
+}
