@@ -1,0 +1,137 @@
+//! Whatever Python has, as a source of samples.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use numpy::{PyArrayDyn, PyArrayMethods};
+use pyo3::prelude::*;
+use striate::io::{Axes, Dataset, ReadOptions};
+use striate::{ArraySource, Sample, Shape, Source};
+
+use crate::work::{raise, run};
+
+/// Files, or arrays that each hold one or more samples.
+#[pyclass(frozen, module = "striate._core")]
+pub struct Data(Held);
+
+enum Held {
+    Files(Dataset),
+    Arrays(Vec<Py<PyArrayDyn<f32>>>, Option<Axes>),
+}
+
+fn parse(axes: Option<&str>) -> PyResult<Option<Axes>> {
+    axes.map(str::parse).transpose().map_err(raise)
+}
+
+#[pymethods]
+impl Data {
+    #[staticmethod]
+    fn arrays(arrays: Vec<Py<PyArrayDyn<f32>>>, axes: Option<&str>) -> PyResult<Self> {
+        Ok(Self(Held::Arrays(arrays, parse(axes)?)))
+    }
+
+    #[staticmethod]
+    fn files(
+        py: Python,
+        paths: Vec<PathBuf>,
+        axes: Option<&str>,
+        training: bool,
+        threads: usize,
+    ) -> PyResult<Self> {
+        let options = ReadOptions { axes: parse(axes)?, ..ReadOptions::default() };
+        let data = run(py, threads, |stop| Dataset::open_until(&paths, &options, stop))?;
+        Ok(Self(Held::Files(if training { data.training_part() } else { data })))
+    }
+
+    #[staticmethod]
+    fn digits() -> Self {
+        Self(Held::Files(Dataset::digits()))
+    }
+
+    /// The shape of the first sample, with the channels last.
+    fn shape(&self, py: Python) -> PyResult<Vec<usize>> {
+        self.run(py, 1, |source, _| {
+            Ok(if source.is_empty() { Vec::new() } else { source.shape(0).to_vec() })
+        })
+    }
+
+    fn samples<'py>(&self, py: Python<'py>) -> PyResult<Vec<crate::arrays::Array<'py>>> {
+        let samples: Vec<Sample> = self
+            .run(py, 1, |source, _| (0..source.len()).map(|index| source.read(index)).collect())?;
+        Ok(samples.into_iter().map(|sample| crate::arrays::sample(py, sample)).collect())
+    }
+
+    fn labels(&self) -> Vec<Option<&str>> {
+        match &self.0 {
+            Held::Files(data) => (0..data.len()).map(|index| data.label(index)).collect(),
+            Held::Arrays(..) => Vec::new(),
+        }
+    }
+}
+
+impl Data {
+    /// As [`run`], with a source whose reads fail once the work is to stop.
+    pub fn run<T: Send>(
+        &self,
+        py: Python,
+        threads: usize,
+        job: impl FnOnce(&dyn Source, &AtomicBool) -> striate::Result<T> + Send,
+    ) -> PyResult<T> {
+        let (borrowed, arrays);
+        let parts: Vec<&dyn Source> = match &self.0 {
+            Held::Files(data) => vec![data],
+            Held::Arrays(held, axes) => {
+                borrowed = held
+                    .iter()
+                    .map(|array| array.bind(py).try_readonly())
+                    .collect::<Result<Vec<_>, _>>()?;
+                let sources = borrowed
+                    .iter()
+                    .map(|array| ArraySource::new(Axes::arrange(axes.as_ref(), array.as_array())?));
+                arrays = sources.collect::<striate::Result<Vec<_>>>().map_err(raise)?;
+                arrays.iter().map(|array| array as _).collect()
+            }
+        };
+        run(py, threads, |stop| job(&Joined { parts, stop }, stop))
+    }
+}
+
+/// One source of many samples, or many of one each.
+struct Joined<'a> {
+    parts: Vec<&'a dyn Source>,
+    stop: &'a AtomicBool,
+}
+
+impl Joined<'_> {
+    fn locate(&self, index: usize) -> (&dyn Source, usize) {
+        if let [only] = self.parts[..] { (only, index) } else { (self.parts[index], 0) }
+    }
+}
+
+impl Source for Joined<'_> {
+    fn len(&self) -> usize {
+        if let [only] = self.parts[..] { only.len() } else { self.parts.len() }
+    }
+
+    fn shape(&self, index: usize) -> Shape {
+        let (part, index) = self.locate(index);
+        part.shape(index)
+    }
+
+    fn read(&self, index: usize) -> striate::Result<Sample> {
+        if self.stop.load(Ordering::Relaxed) {
+            return Err(striate::Error::Cancelled);
+        }
+        let (part, inside) = self.locate(index);
+        part.read(inside).map_err(|error| match error {
+            striate::Error::Data { problem, .. } => {
+                striate::Error::Data { place: self.name(index), problem }
+            }
+            other => other,
+        })
+    }
+
+    fn name(&self, index: usize) -> String {
+        if let [only] = self.parts[..] { only.name(index) } else { format!("sample {index}") }
+    }
+}

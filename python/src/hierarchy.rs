@@ -1,0 +1,232 @@
+//! Recipes and hierarchies.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+
+use numpy::{IntoPyArray, PyArray2};
+use pyo3::exceptions::PyIndexError;
+use pyo3::prelude::*;
+use rayon::prelude::*;
+use serde_json::json;
+use striate::render::Mosaic;
+use striate::{Column, Encoding, Pool, Pooling, Preset, Sample, Source};
+
+use crate::arrays::{self, Array, Csr};
+use crate::data::Data;
+use crate::node::Node;
+use crate::work::{raise, run};
+
+#[pyfunction]
+pub fn presets() -> Vec<(&'static str, &'static str)> {
+    Preset::ALL.iter().map(|preset| (preset.name, preset.toml)).collect()
+}
+
+#[pyclass(module = "striate._core")]
+pub struct Recipe(pub striate::Recipe);
+
+#[pymethods]
+impl Recipe {
+    #[staticmethod]
+    fn preset(name: &str) -> PyResult<Self> {
+        Ok(Self(Preset::named(name).map_err(raise)?.recipe()))
+    }
+
+    #[staticmethod]
+    fn fitting(py: Python, data: &Data) -> PyResult<Self> {
+        data.run(py, 1, |source, _| Ok(Preset::fitting(source).recipe_for(source))).map(Self)
+    }
+
+    #[staticmethod]
+    fn load(path: PathBuf) -> PyResult<Self> {
+        striate::Recipe::load(path).map(Self).map_err(raise)
+    }
+
+    #[staticmethod]
+    fn from_toml(text: &str) -> PyResult<Self> {
+        striate::Recipe::from_toml(text).map(Self).map_err(raise)
+    }
+
+    #[staticmethod]
+    fn from_json(text: &str) -> PyResult<Self> {
+        striate::Recipe::from_json(text).map(Self).map_err(raise)
+    }
+
+    fn set(&mut self, setting: &str) -> PyResult<()> {
+        self.0.set(setting).map_err(raise)
+    }
+
+    fn thesis(&self) -> Self {
+        Self(self.0.clone().thesis())
+    }
+}
+
+/// A layer, "mean" or "max", the regions, and a size to resize to.
+type Options = (Option<usize>, Option<String>, String, Option<String>);
+
+fn encoding((layer, pool, regions, resize): &Options) -> striate::Result<Encoding> {
+    let regions = regions.parse()?;
+    let pooling = pool
+        .as_ref()
+        .map(|pool| Pooling { pool: if pool == "max" { Pool::Max } else { Pool::Mean }, regions });
+    Ok(Encoding { layer: *layer, pooling, resize: resize.as_deref().map(str::parse).transpose()? })
+}
+
+#[pyclass(frozen, module = "striate._core")]
+pub struct Hierarchy(pub striate::Hierarchy);
+
+#[pymethods]
+impl Hierarchy {
+    #[new]
+    fn from_bytes(bytes: &[u8]) -> PyResult<Self> {
+        striate::Hierarchy::from_bytes(bytes).map(Self).map_err(raise)
+    }
+
+    fn __getnewargs__(&self) -> (Vec<u8>,) {
+        (self.0.to_bytes(),)
+    }
+
+    #[staticmethod]
+    fn train(py: Python, recipe: &Recipe, data: &Data, threads: usize) -> PyResult<Self> {
+        let trained = data.run(py, threads, |source, stop| {
+            let listen = |_| {
+                if stop.load(Ordering::Relaxed) {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            };
+            striate::Hierarchy::train_with(&recipe.0, source, listen)
+        });
+        trained.map(Self)
+    }
+
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        run(py, 1, |_| striate::Hierarchy::load(path)).map(Self)
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        run(py, 1, |_| self.0.save(path))
+    }
+
+    fn depth(&self) -> usize {
+        self.0.depth()
+    }
+
+    fn recipe(&self) -> String {
+        json!(self.0.recipe()).to_string()
+    }
+
+    fn node(&self, layer: usize) -> PyResult<Node> {
+        Ok(Node(self.0.layer(layer).map_err(raise)?.node().clone()))
+    }
+
+    fn field(&self, layer: usize) -> PyResult<Vec<usize>> {
+        Ok(self.0.field(layer).map_err(raise)?.to_vec())
+    }
+
+    fn held_out(&self, layer: usize) -> PyResult<Option<(f64, f64)>> {
+        Ok(self
+            .0
+            .layer(layer)
+            .map_err(raise)?
+            .held_out()
+            .map(|held_out| (held_out.cosine, held_out.error)))
+    }
+
+    fn filter<'py>(&self, py: Python<'py>, layer: usize, neuron: usize) -> PyResult<Array<'py>> {
+        Ok(arrays::sample(py, self.column(layer, neuron)?.filter()))
+    }
+
+    fn picture<'py>(&self, py: Python<'py>, layer: usize, neuron: usize) -> PyResult<Array<'py>> {
+        Ok(arrays::sample(py, self.column(layer, neuron)?.picture().map_err(raise)?))
+    }
+
+    fn png(&self, py: Python, layer: usize, threads: usize) -> PyResult<Vec<u8>> {
+        run(py, threads, |_| Ok(Mosaic::of_layer(&self.0, layer)?.to_png()))
+    }
+
+    /// The shape that a row of codes reshapes to.
+    fn code_shape(&self, py: Python, data: &Data, options: Options) -> PyResult<Vec<usize>> {
+        data.run(py, 1, |source, _| {
+            Ok(self.0.encoder(source, encoding(&options)?)?.shape().to_vec())
+        })
+    }
+
+    fn encode<'py>(
+        &self,
+        py: Python<'py>,
+        data: &Data,
+        options: Options,
+        threads: usize,
+    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
+        let rows = data.run(py, threads, |source, _| {
+            self.0.encoder(source, encoding(&options)?)?.rows(0..source.len())
+        })?;
+        Ok(rows.into_pyarray(py))
+    }
+
+    fn encode_sparse<'py>(
+        &self,
+        py: Python<'py>,
+        data: &Data,
+        options: Options,
+        threads: usize,
+    ) -> PyResult<Csr<'py>> {
+        let codes = data.run(py, threads, |source, _| {
+            self.0.encoder(source, encoding(&options)?)?.sparse_rows(0..source.len())
+        })?;
+        Ok(arrays::csr(py, codes))
+    }
+
+    fn decode<'py>(
+        &self,
+        py: Python<'py>,
+        outputs: &Data,
+        layer: usize,
+        threads: usize,
+    ) -> PyResult<Vec<Array<'py>>> {
+        let inputs = outputs
+            .run(py, threads, |source, _| each(source, |output| self.0.decode(layer, output)))?;
+        Ok(inputs.into_iter().map(|input| arrays::sample(py, input)).collect())
+    }
+
+    /// The rebuilt samples, and their mean squared error.
+    fn reconstruct<'py>(
+        &self,
+        py: Python<'py>,
+        data: &Data,
+        layer: usize,
+        threads: usize,
+    ) -> PyResult<(Vec<Array<'py>>, f64)> {
+        let rebuild = |sample: &Sample| {
+            self.0
+                .reconstruct(layer, sample)
+                .map(|rebuilt| (rebuilt.squared_error(), rebuilt.output))
+        };
+        let (errors, outputs): (Vec<f64>, Vec<Sample>) =
+            data.run(py, threads, |source, _| each(source, rebuild))?.into_iter().unzip();
+        let values: usize = outputs.iter().map(|output| output.values().len()).sum();
+        Ok((
+            outputs.into_iter().map(|output| arrays::sample(py, output)).collect(),
+            errors.iter().sum::<f64>() / values as f64,
+        ))
+    }
+}
+
+impl Hierarchy {
+    fn column(&self, layer: usize, neuron: usize) -> PyResult<Column<'_>> {
+        let columns = self.0.columns(layer).map_err(raise)?;
+        columns.get(neuron).copied().ok_or_else(|| {
+            PyIndexError::new_err(format!("layer {layer} has {} neurons", columns.len()))
+        })
+    }
+}
+
+fn each<T: Send>(
+    source: &dyn Source,
+    map: impl Fn(&Sample) -> striate::Result<T> + Sync,
+) -> striate::Result<Vec<T>> {
+    (0..source.len()).into_par_iter().map(|index| map(&source.read(index)?)).collect()
+}

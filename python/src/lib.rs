@@ -1,0 +1,27 @@
+//! The compiled half of the Python package. It moves arrays across, and holds no numerics.
+//! `striate/_core.pyi` describes what it exports.
+
+mod arrays;
+mod coding;
+mod data;
+mod hierarchy;
+mod node;
+mod patches;
+mod work;
+
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::coding::{Coder, nearest};
+    #[pymodule_export]
+    use crate::data::Data;
+    #[pymodule_export]
+    use crate::hierarchy::{Hierarchy, Recipe, presets};
+    #[pymodule_export]
+    use crate::node::{Node, Online};
+    #[pymodule_export]
+    use crate::patches::{assemble_patches, count_patches, extract_patches};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

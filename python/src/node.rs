@@ -1,0 +1,136 @@
+//! A node, fitted or still learning.
+
+use std::ops::ControlFlow;
+
+use numpy::{IntoPyArray, PyArray2};
+use pyo3::prelude::*;
+use serde_json::json;
+use striate::{Codes, Matrix, OnlineNode};
+
+use crate::arrays::{self, Csr, Mask, Rows, Vector, Winners};
+use crate::hierarchy::{Hierarchy, Recipe};
+use crate::work::{raise, run};
+
+type Table<'py> = Bound<'py, PyArray2<f32>>;
+
+#[pyclass(frozen, module = "striate._core")]
+pub struct Node(pub striate::Node);
+
+#[pymethods]
+impl Node {
+    #[staticmethod]
+    fn fit(
+        py: Python,
+        recipe: &Recipe,
+        rows: Rows,
+        mask: Mask,
+        start: Option<Rows>,
+        threads: usize,
+    ) -> PyResult<Self> {
+        let (rows, start, recipe) =
+            (arrays::matrix(&rows, &mask), start.as_ref().map(Rows::as_array), &recipe.0);
+        let go_on = |_| ControlFlow::Continue(());
+        run(py, threads, |stop| {
+            striate::Node::fit_with(
+                &recipe.layers[0].node,
+                rows.stopping_on(stop),
+                recipe.seed,
+                start,
+                go_on,
+            )
+        })
+        .map(Self)
+    }
+
+    fn as_hierarchy(&self) -> Hierarchy {
+        Hierarchy(self.0.clone().into())
+    }
+
+    fn resume(&self) -> Online {
+        Online(self.0.clone().into())
+    }
+
+    fn features<'py>(&self, py: Python<'py>) -> Table<'py> {
+        self.0.features().into_pyarray(py)
+    }
+
+    fn thresholds<'py>(&self, py: Python<'py>) -> Option<Vector<'py, f32>> {
+        self.0.thresholds().map(|thresholds| thresholds.into_pyarray(py))
+    }
+
+    fn lateral<'py>(&self, py: Python<'py>) -> Option<Table<'py>> {
+        self.0.lateral().map(|weights| weights.into_pyarray(py))
+    }
+
+    fn feedback<'py>(&self, py: Python<'py>) -> Option<Table<'py>> {
+        self.0.feedback().map(|weights| weights.into_pyarray(py))
+    }
+
+    fn firing_rates<'py>(&self, py: Python<'py>) -> Vector<'py, f32> {
+        self.0.firing_rates().into_pyarray(py)
+    }
+
+    fn neurons(&self) -> usize {
+        self.0.neurons()
+    }
+
+    fn usage(&self) -> String {
+        json!(self.0.usage()).to_string()
+    }
+
+    fn nearest<'py>(&self, py: Python<'py>, rows: Rows, threads: usize) -> PyResult<Winners<'py>> {
+        let rows = Matrix::from(rows.as_array());
+        Ok(arrays::winners(py, run(py, threads, |stop| self.0.nearest(rows.stopping_on(stop)))?))
+    }
+
+    fn activations<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        threads: usize,
+    ) -> PyResult<Table<'py>> {
+        let rows = Matrix::from(rows.as_array());
+        Ok(run(py, threads, |stop| self.0.activations(rows.stopping_on(stop)))?.into_pyarray(py))
+    }
+
+    fn code<'py>(
+        &self,
+        py: Python<'py>,
+        rows: Rows,
+        mask: Mask,
+        threads: usize,
+    ) -> PyResult<Csr<'py>> {
+        let rows = arrays::matrix(&rows, &mask);
+        Ok(arrays::csr(py, run(py, threads, |stop| self.0.code(rows.stopping_on(stop)))?))
+    }
+
+    fn decode<'py>(&self, py: Python<'py>, codes: Rows, threads: usize) -> PyResult<Table<'py>> {
+        let codes = codes.as_array();
+        Ok(run(py, threads, |_| self.0.decode(&Codes::from_dense(codes)))?.into_pyarray(py))
+    }
+}
+
+#[pyclass(module = "striate._core")]
+pub struct Online(OnlineNode);
+
+#[pymethods]
+impl Online {
+    #[new]
+    fn new(recipe: &Recipe, inputs: usize, start: Option<Rows>) -> PyResult<Self> {
+        let (node, seed) = (&recipe.0.layers[0].node, recipe.0.seed);
+        let online = start.map_or_else(
+            || OnlineNode::new(node, inputs, seed),
+            |start| OnlineNode::starting_from(node, start.as_array(), seed),
+        );
+        online.map(Self).map_err(raise)
+    }
+
+    fn learn(&mut self, py: Python, rows: Rows, mask: Mask, threads: usize) -> PyResult<()> {
+        let rows = arrays::matrix(&rows, &mask);
+        run(py, threads, |stop| self.0.learn(rows.stopping_on(stop)))
+    }
+
+    fn node(&self, py: Python, threads: usize) -> PyResult<Node> {
+        run(py, threads, |_| self.0.node()).map(Node)
+    }
+}

@@ -1,0 +1,32 @@
+"""Learn features from unlabelled data, by spherical clustering and sparse coding.
+
+Samples and atoms are rows, as in scikit-learn. Arrays of any real dtype and layout are accepted,
+and work is done in float32. Every call takes ``n_threads``, which never changes its result.
+"""
+
+from ._clustering import SphericalClustering
+from ._coding import lasso, nearest, omp
+from ._core import VERSION as __version__
+from ._data import load_digits
+from ._dictionary import DictionaryLearning
+from ._hierarchy import Hierarchy, presets
+from ._parts import Column, Layer, Node, Picture
+from ._patches import assemble_patches, extract_patches
+
+__all__ = [
+    "Column",
+    "DictionaryLearning",
+    "Hierarchy",
+    "Layer",
+    "Node",
+    "Picture",
+    "SphericalClustering",
+    "__version__",
+    "assemble_patches",
+    "extract_patches",
+    "lasso",
+    "load_digits",
+    "nearest",
+    "omp",
+    "presets",
+]

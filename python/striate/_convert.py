@@ -1,0 +1,106 @@
+"""Python's values as the compiled core takes them."""
+
+import json
+import numbers
+import os
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from . import _core
+
+Floats: TypeAlias = NDArray[np.float32]
+Indices: TypeAlias = NDArray[np.intp]
+RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+
+
+def floats(values: ArrayLike, name: str) -> Floats:
+    """The values as float32, with no copy if they already are."""
+    if sparse.issparse(values):
+        raise ValueError(f"{name}: found a sparse matrix, expected a dense array; use .toarray()")
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name}: found a masked array, expected a plain one and mask=")
+    array = np.asarray(values)
+    if array.dtype.kind not in "buifO":
+        raise ValueError(f"{name}: found dtype {array.dtype}, expected real numbers")
+    if array.dtype == np.float32 and array.flags.aligned:
+        return array
+    # What is too large for float32 becomes infinite, and the core names its place.
+    with np.errstate(over="ignore"):
+        return array.astype(np.float32)
+
+
+def rows(values: ArrayLike, name: str) -> Floats:
+    """A matrix, of which a vector is the one row."""
+    array = floats(values, name)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"{name}: found shape {array.shape}, expected a row or a matrix of rows")
+    return np.atleast_2d(array)
+
+
+def observed(mask: ArrayLike | None, signals: Floats) -> NDArray[np.bool_] | None:
+    """A mask with the shape of the signals. One row stands for them all."""
+    if mask is None:
+        return None
+    array = np.asarray(mask)
+    if array.dtype != np.bool_ and not np.isin(array, (0, 1)).all():
+        raise ValueError(
+            "mask: found other values, expected True where observed and False where not"
+        )
+    if array.shape not in (signals.shape, signals.shape[1:]):
+        raise ValueError(f"mask: found shape {array.shape}, expected {signals.shape} like X")
+    return np.broadcast_to(array.astype(np.bool_, copy=False), signals.shape)
+
+
+def count(value: object, name: str) -> int:
+    """A whole number of at least 1."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 0 < value < 2**62:
+        raise ValueError(f"{name}: found {value!r}, expected a whole number of at least 1")
+    return int(value)
+
+
+def threads(n_threads: int | None) -> int:
+    """The core's count, in which 0 is every core. Negative numbers count back, as in joblib."""
+    if n_threads is None:
+        # joblib sets this in its workers, so that together they do not swamp the machine.
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        return min(int(limit), 1024) if limit.isdecimal() else 0
+    if isinstance(n_threads, numbers.Integral) and n_threads < 0:
+        return 0 if n_threads == -1 else max(1, (os.cpu_count() or 1) + 1 + int(n_threads))
+    return min(count(n_threads, "n_threads"), 1024)
+
+
+def seed(random_state: RandomState) -> int:
+    """An integer is the seed itself, so that it means the same here as on the command line."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**32))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int((random_state or np.random).randint(2**31))
+    if isinstance(random_state, numbers.Integral) and 0 <= random_state < 2**64:
+        return int(random_state)
+    raise ValueError(f"random_state: found {random_state!r}, expected a seed, a generator or None")
+
+
+def recipe(tables: dict[str, Any]) -> _core.Recipe:
+    """A recipe from dictionaries shaped like its TOML."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {str(key): plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value]
+        if isinstance(value, np.generic | np.ndarray):
+            return plain(value.tolist())
+        # As text, the core refuses it by the name of its key.
+        return str(value) if isinstance(value, float) and not np.isfinite(value) else value
+
+    return _core.Recipe.from_json(json.dumps(plain(tables), default=str))
+
+
+def csr(parts: tuple[Floats, NDArray[np.int32], Indices, int]) -> sparse.csr_array:
+    data, indices, starts, width = parts
+    # With one index type throughout, SciPy keeps the large arrays as they are.
+    indptr = starts.astype(np.int32) if len(data) < 2**31 else starts
+    return sparse.csr_array((data, indices, indptr), shape=(len(starts) - 1, width))

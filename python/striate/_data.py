@@ -1,0 +1,65 @@
+"""Arrays, lists of arrays and files as samples."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _convert, _core
+from ._convert import Floats
+
+Path: TypeAlias = str | os.PathLike[str]
+Samples: TypeAlias = ArrayLike | Sequence[ArrayLike] | Path | Sequence[Path]
+
+
+def load_digits() -> tuple[Floats, NDArray[np.int64]]:
+    """The 4,000 built-in digits, of shape (4000, 28, 28) in [0, 1], and their labels.
+
+    They are the first of MNIST's training set, by Y. LeCun, C. Cortes and C. Burges (CC BY-SA 3.0).
+    """
+    data = _core.Data.digits()
+    return np.stack(data.samples())[..., 0], np.array(data.labels()).astype(np.int64)
+
+
+def paths_in(X: Any) -> Sequence[Path] | None:
+    items = X if isinstance(X, list | tuple) else [X]
+    return items if items and all(isinstance(item, str | os.PathLike) for item in items) else None
+
+
+def is_ragged(X: Any) -> bool:
+    """Whether it is a list of samples that cannot be one array."""
+    if not isinstance(X, list | tuple) or not all(isinstance(item, np.ndarray) for item in X):
+        return False
+    return len({(item.shape, item.dtype) for item in X}) > 1
+
+
+def from_samples(samples: Sequence[ArrayLike], axes: str | None) -> _core.Data:
+    """Samples that may differ in size. ``axes`` may or may not have the ``n`` of the list."""
+    arrays = [np.asarray(sample) for sample in samples]
+    if axes is not None:
+        letters = axes.lower().replace("n", "")
+    elif all(array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3)) for array in arrays):
+        letters, arrays = "hwc", [np.atleast_3d(array) for array in arrays]
+    else:
+        letters = {1: "t", 3: "thw"}.get(arrays[0].ndim, "thwc")
+    return _core.Data.arrays([_scaled(array, "h" in letters) for array in arrays], letters)
+
+
+def from_array(array: ArrayLike, axes: str | None) -> _core.Data:
+    values = np.asanyarray(array)
+    is_picture = values.ndim > 2 if axes is None else "h" in axes.lower()
+    return _core.Data.arrays([_scaled(values, is_picture)], axes)
+
+
+def _scaled(array: NDArray[Any], is_picture: bool) -> Floats:
+    """8-bit and 16-bit pictures are brought to [0, 1], as they are when read from files."""
+    values = _convert.floats(array, "X")
+    if is_picture and array.dtype.kind == "u" and array.itemsize <= 2:
+        values /= np.iinfo(array.dtype).max
+    return values
+
+
+def without_grey_axis(sample: Floats) -> Floats:
+    return sample[..., 0] if sample.ndim > 1 and sample.shape[-1] == 1 else sample

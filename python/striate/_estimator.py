@@ -1,0 +1,122 @@
+"""What the estimators that are one node have in common."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from . import _convert, _core, _data
+from ._convert import Floats, RandomState
+from ._parts import Node
+
+
+class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A transformer that works in float32 on a number of threads."""
+
+    n_threads: int | None
+    n_jobs: int | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    @property
+    def _threads(self) -> int:
+        return _convert.threads(self.n_jobs if self.n_threads is None else self.n_threads)
+
+    def _rows(self, X: ArrayLike, reset: bool = False) -> Floats:
+        if not reset:
+            check_is_fitted(self)
+        if np.ma.is_masked(X):
+            _convert.floats(X, "X")
+        # The core finds NaN faster, and names its row and column.
+        return _convert.floats(validate_data(self, X, reset=reset, ensure_all_finite=False), "X")
+
+
+class Learning:
+    """A node, or a stream that gives one when asked. It pickles as the model file's bytes."""
+
+    def __init__(self, state: _core.Node | _core.Online) -> None:
+        self._node = state if isinstance(state, _core.Node) else None
+        self._stream = state if isinstance(state, _core.Online) else None
+
+    def node(self, threads: int = 1) -> _core.Node:
+        if self._node is None:
+            assert self._stream is not None
+            self._node = self._stream.node(threads)
+        return self._node
+
+    def stream(self) -> _core.Online:
+        """The stream, which the caller is about to feed."""
+        self._stream = self._stream or self.node().resume()
+        self._node = None
+        return self._stream
+
+    def __getstate__(self) -> _core.Hierarchy:
+        return self.node().as_hierarchy()
+
+    def __setstate__(self, model: _core.Hierarchy) -> None:
+        self._node, self._stream = model.node(1), None
+
+
+class NodeEstimator(Estimator):
+    """An estimator that is one node."""
+
+    random_state: RandomState
+
+    def _recipe(self, n_features: int) -> _core.Recipe:
+        raise NotImplementedError
+
+    def _start(self) -> Floats | None:
+        raise NotImplementedError
+
+    def _one_layer(self, **settings: Any) -> _core.Recipe:
+        return _convert.recipe({"seed": _convert.seed(self.random_state), "layer": [settings]})
+
+    def _fit(self, X: ArrayLike, mask: ArrayLike | None = None) -> Floats:
+        rows = self._rows(X, reset=True)
+        self.__dict__.pop("_learning", None)
+        node = _core.Node.fit(
+            self._recipe(rows.shape[1]),
+            rows,
+            _convert.observed(mask, rows),
+            self._start(),
+            self._threads,
+        )
+        self._learning = Learning(node)
+        return rows
+
+    def _partial_fit(self, X: ArrayLike, mask: ArrayLike | None = None) -> None:
+        first = not self.__sklearn_is_fitted__()
+        rows = self._rows(X, reset=first)
+        learning = (
+            Learning(_core.Online(self._recipe(rows.shape[1]), rows.shape[1], self._start()))
+            if first
+            else self._learning
+        )
+        learning.stream().learn(rows, _convert.observed(mask, rows), self._threads)
+        self._learning = learning
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_learning" in self.__dict__
+
+    @property
+    def _node(self) -> _core.Node:
+        check_is_fitted(self)
+        return self._learning.node(self._threads)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._node.neurons()
+
+    @property
+    def node_(self) -> Node:
+        """The fitted node, with its firing rates and what happened while it learned."""
+        return Node(self._node)
+
+    def save(self, path: _data.Path) -> None:
+        """Write it as a model of one layer, which :class:`Hierarchy` and the command line open."""
+        self._node.as_hierarchy().save(path)

@@ -1,0 +1,256 @@
+"""A stack of layers, as a scikit-learn estimator."""
+
+import json
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
+
+from . import _convert, _core, _data
+from ._convert import Floats, Indices, RandomState
+from ._data import Path, Samples
+from ._estimator import Estimator
+from ._parts import Layer, Picture
+
+Size: TypeAlias = int | str | Sequence[int]
+Recipe: TypeAlias = Path | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
+
+
+def presets() -> dict[str, str]:
+    """The built-in recipes, by name, as TOML."""
+    return dict(_core.presets())
+
+
+class Hierarchy(Estimator):
+    """Learn layers of features, each from the output of the one below.
+
+    ``X`` is an array whose first axis is the samples, a list of arrays of differing sizes, or
+    paths to files and folders as the command line takes them. Pictures of ``uint8`` and ``uint16``
+    are scaled to [0, 1].
+
+    Parameters
+    ----------
+    recipe : str, path, dict or list of dict, optional
+        A preset's name; TOML, or the path of a file of it; a dict of the same structure; or a list
+        of layers such as ``[{"neurons": 64, "patch": 8}]``. By default, the preset that fits ``X``.
+    settings : dict, optional
+        Changes to the recipe, such as ``{"layer2.neurons": 200}``.
+    layer : int, optional
+        The layer, counted from 1, that ``transform`` and the rest use. By default, the top one.
+    pool : {"mean", "max"}, optional
+    regions : int, (int, int) or str
+        Summarise each neuron over this grid of regions, so that any size gives one length.
+    resize : (int, int) or str, optional
+        Stretch pictures to this height and width in ``transform``.
+    axes : str, optional
+        What the axes of ``X`` are, such as ``"nchw"``, where its shape leaves doubt.
+    sample_shape : tuple of int, optional
+        What each row of a 2-D ``X`` reshapes to, such as ``(28, 28)``.
+    sparse_output : bool
+        Whether ``transform`` gives a ``scipy.sparse.csr_array``.
+    thesis : bool
+        Learn with the thesis's own settings.
+    random_state : int or generator, optional
+        By default the recipe's seed, as on the command line.
+    n_threads, n_jobs : int, optional
+        Two names for the number of threads. By default, one for each core.
+
+    Attributes
+    ----------
+    layers_ : list of Layer
+    recipe_ : dict
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe = None,
+        *,
+        settings: Mapping[str, Any] | None = None,
+        layer: int | None = None,
+        pool: Literal["mean", "max"] | None = None,
+        regions: Size = 1,
+        resize: Size | None = None,
+        axes: str | None = None,
+        sample_shape: Sequence[int] | None = None,
+        sparse_output: bool = False,
+        thesis: bool = False,
+        random_state: RandomState = None,
+        n_threads: int | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.recipe = recipe
+        self.settings = settings
+        self.layer = layer
+        self.pool = pool
+        self.regions = regions
+        self.resize = resize
+        self.axes = axes
+        self.sample_shape = sample_shape
+        self.sparse_output = sparse_output
+        self.thesis = thesis
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.n_jobs = n_jobs
+
+    @classmethod
+    def load(cls, path: Path, **parameters: Any) -> "Hierarchy":
+        """Open a model file. ``parameters`` are the constructor's."""
+        model = _core.Hierarchy.load(path)
+        hierarchy = cls(json.loads(model.recipe()), **parameters)
+        hierarchy._model, hierarchy._shape = model, model.field(model.depth())
+        return hierarchy
+
+    def save(self, path: Path) -> None:
+        """Write the model. An earlier file of that name stays whole until this one is."""
+        self._fitted.save(path)
+
+    def fit(self, X: Samples, y: Any = None) -> "Hierarchy":
+        """Learn each layer in turn. Of a folder with a test part, only the training part is used."""
+        self._options()
+        recipe = None if self.recipe is None else _read_recipe(self.recipe)
+        self.__dict__.pop("_model", None)
+        data = self._data(X, fitting=True)
+        recipe = recipe or _core.Recipe.fitting(data)
+        recipe = recipe.thesis() if self.thesis else recipe
+        for key, value in (self.settings or {}).items():
+            recipe.set(f"{key}={_text(value)}")
+        if self.random_state is not None:
+            recipe.set(f"seed={_convert.seed(self.random_state)}")
+        self._model, self._shape = _core.Hierarchy.train(recipe, data, self._threads), data.shape()
+        return self
+
+    def transform(self, X: Samples) -> Floats | sparse.csr_array:
+        """A row for each sample: the layer's grid of nodes, with the neurons varying fastest."""
+        model, data = self._fitted, self._data(X)
+        if self.sparse_output:
+            return _convert.csr(model.encode_sparse(data, self._options(), self._threads))
+        return model.encode(data, self._options(), self._threads)
+
+    def predict(self, X: Samples) -> Indices:
+        """For each sample, the neuron of the layer that responds most strongly anywhere in it."""
+        layer, _, _, resize = self._options()
+        peaks = self._fitted.encode(self._data(X), (layer, "max", "1", resize), self._threads)
+        winners: Indices = peaks.argmax(axis=1)
+        return winners
+
+    def inverse_transform(self, X: ArrayLike | sparse.sparray) -> Floats:
+        """The preprocessed samples that rows of codes stand for.
+
+        Codes do not hold each patch's mean and contrast. :meth:`reconstruct` restores those.
+        """
+        if self.pool is not None:
+            raise ValueError("pool: pooled codes cannot be inverted, expected pool=None")
+        codes = _convert.rows(sparse.csr_array(X).toarray() if sparse.issparse(X) else X, "X")
+        shape = self._code_shape()
+        if codes.shape[1] != math.prod(shape):
+            raise ValueError(f"X: found shape {codes.shape}, expected rows that reshape to {shape}")
+        outputs = _core.Data.arrays([codes.reshape(-1, *shape)], _letters(shape))
+        return np.stack(self._shaped(self._fitted.decode(outputs, self._layer, self._threads)))
+
+    def reconstruct(self, X: Samples) -> Floats | list[Floats]:
+        """Code the samples up to the layer and back down. Mixed sizes come back as a list."""
+        samples = self._shaped(
+            self._fitted.reconstruct(self._data(X), self._layer, self._threads)[0]
+        )
+        return samples if _data.is_ragged(samples) else np.stack(samples)
+
+    def score(self, X: Samples, y: Any = None) -> float:
+        """Minus the mean squared error of :meth:`reconstruct`, against the preprocessed samples."""
+        return -self._fitted.reconstruct(self._data(X), self._layer, self._threads)[1]
+
+    def show(self, layer: int | None = None) -> Picture:
+        """A layer's features in pixel space, as a picture that shows itself in a notebook."""
+        number = self._layer if layer is None else _convert.count(layer, "layer")
+        return Picture(self._fitted.png(number, self._threads))
+
+    @property
+    def layers_(self) -> list[Layer]:
+        """The layers, from the bottom up."""
+        return [Layer(self._fitted, number + 1) for number in range(self._fitted.depth())]
+
+    @property
+    def recipe_(self) -> dict[str, Any]:
+        """The recipe that it learned with, with the defaults decided."""
+        recipe: dict[str, Any] = json.loads(self._fitted.recipe())
+        return recipe
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    @property
+    def _fitted(self) -> _core.Hierarchy:
+        check_is_fitted(self)
+        return self._model
+
+    @property
+    def _layer(self) -> int:
+        return self._options()[0] or self._fitted.depth()
+
+    @property
+    def _n_features_out(self) -> int:
+        return math.prod(self._code_shape())
+
+    def _code_shape(self) -> list[int]:
+        """For samples of the size that it learned from or, if it was loaded, of its top field."""
+        blank = np.broadcast_to(np.float32(0), (1, *self._shape))
+        return self._fitted.code_shape(
+            _core.Data.arrays([blank], _letters(self._shape)), self._options()
+        )
+
+    def _options(self) -> tuple[int | None, str | None, str, str | None]:
+        if self.pool not in (None, "mean", "max"):
+            raise ValueError(f"pool: found {self.pool!r}, expected 'mean', 'max' or None")
+        layer = None if self.layer is None else _convert.count(self.layer, "layer")
+        return (
+            layer,
+            self.pool,
+            _text(self.regions),
+            None if self.resize is None else _text(self.resize),
+        )
+
+    def _data(self, X: Any, fitting: bool = False) -> _core.Data:
+        if paths := _data.paths_in(X):
+            return _core.Data.files(paths, self.axes, fitting, self._threads)
+        if _data.is_ragged(X):
+            return _data.from_samples(X, self.axes)
+        dimensions = 2 if sparse.issparse(X) else np.asarray(X).ndim
+        if self.sample_shape is not None and dimensions == 2:
+            self._rows(X, reset=fitting)
+            return _data.from_array(np.asarray(X).reshape(-1, *self.sample_shape), self.axes)
+        if dimensions > 2 or self.axes is not None:
+            return _data.from_array(X, self.axes)
+        return _data.from_array(self._rows(X, reset=fitting), None)
+
+    def _shaped(self, samples: list[Floats]) -> list[Floats]:
+        """In the form that ``X`` had: rows if it was flattened, and with no axis for grey."""
+        flat = self.sample_shape is not None
+        return [sample.ravel() if flat else _data.without_grey_axis(sample) for sample in samples]
+
+
+def _read_recipe(recipe: Recipe) -> _core.Recipe:
+    if isinstance(recipe, str) and "[" in recipe and "\n" in recipe:
+        return _core.Recipe.from_toml(recipe)
+    if isinstance(recipe, str) and not recipe.lower().endswith(".toml"):
+        return _core.Recipe.preset(recipe)
+    if isinstance(recipe, str | os.PathLike):
+        return _core.Recipe.load(recipe)
+    return _convert.recipe(dict(recipe) if isinstance(recipe, Mapping) else {"layer": recipe})
+
+
+def _text(value: Any) -> str:
+    """A setting as the command line writes it."""
+    return "x".join(map(str, value)) if isinstance(value, tuple | list | np.ndarray) else str(value)
+
+
+def _letters(shape: Sequence[int]) -> str:
+    return ["nc", "ntc", "nhwc", "nthwc"][len(shape) - 1]

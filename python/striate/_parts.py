@@ -1,0 +1,154 @@
+"""Views of what is inside a fitted hierarchy."""
+
+import json
+import pathlib
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _convert, _core, _data
+from ._convert import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A PNG, which shows itself in a notebook."""
+
+    png: bytes = field(repr=False)
+
+    def save(self, path: _data.Path) -> None:
+        """Write it to a file."""
+        pathlib.Path(path).write_bytes(self.png)
+
+    def _repr_png_(self) -> bytes:
+        return self.png
+
+
+class Node:
+    """The bank of competing neurons that every position of a layer shares."""
+
+    def __init__(self, node: _core.Node) -> None:
+        self._node = node
+
+    @property
+    def features(self) -> Floats:
+        """The weights, of shape (n_neurons, n_inputs), with rows of unit length."""
+        return self._node.features()
+
+    @property
+    def thresholds(self) -> Floats | None:
+        """Under the spherical rule, the cosine that each neuron must next exceed to fire."""
+        return self._node.thresholds()
+
+    @property
+    def lateral(self) -> Floats | None:
+        """Under the sparse rule, the recent sum of each code's outer product with itself."""
+        return self._node.lateral()
+
+    @property
+    def feedback(self) -> Floats | None:
+        """Under the sparse rule, the recent sum of each code's outer product with its input."""
+        return self._node.feedback()
+
+    @property
+    def firing_rates(self) -> Floats:
+        """The share of recent inputs that each neuron fired for."""
+        return self._node.firing_rates()
+
+    @property
+    def usage(self) -> dict[str, int]:
+        """Counts of inputs (offered, used, fired), firings, and neurons (replaced, in_use)."""
+        counts: dict[str, int] = json.loads(self._node.usage())
+        return counts
+
+    def nearest(self, X: ArrayLike, *, n_threads: int | None = None) -> tuple[Indices, Floats]:
+        """The winner for each row of ``X``, and its cosine."""
+        return self._node.nearest(_convert.rows(X, "X"), _convert.threads(n_threads))
+
+    def __repr__(self) -> str:
+        return f"<Node of {self._node.neurons()} neurons>"
+
+
+class Layer:
+    """One node repeated over a grid. In a notebook it shows its features.
+
+    Attributes
+    ----------
+    number : int
+        Its place in the hierarchy, counted from 1.
+    node : Node
+    """
+
+    def __init__(self, model: _core.Hierarchy, number: int) -> None:
+        self._model = model
+        self.number = number
+        self.node = Node(model.node(number))
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """Its settings, with the defaults decided."""
+        settings: dict[str, Any] = json.loads(self._model.recipe())["layer"][self.number - 1]
+        return settings
+
+    @property
+    def field(self) -> tuple[int, ...]:
+        """What one node sees of the input: time, height and width, as far as it has them."""
+        return tuple(self._model.field(self.number)[:-1])
+
+    @property
+    def held_out_cosine(self) -> float | None:
+        """The mean cosine between patches that it had not learned from and their matches."""
+        held_out = self._model.held_out(self.number)
+        return None if held_out is None else held_out[0]
+
+    @property
+    def columns(self) -> list["Column"]:
+        """A column for each neuron."""
+        return [
+            Column(self, neuron, float(rate)) for neuron, rate in enumerate(self.node.firing_rates)
+        ]
+
+    @property
+    def pictures(self) -> Floats:
+        """Each column's picture, stacked."""
+        return np.stack([column.picture for column in self.columns])
+
+    def show(self, *, n_threads: int | None = None) -> Picture:
+        """Its features side by side, in pixel space."""
+        return Picture(self._model.png(self.number, _convert.threads(n_threads)))
+
+    def _repr_png_(self) -> bytes:
+        return self.show().png
+
+    def __repr__(self) -> str:
+        neurons, rule = self.recipe["neurons"], self.recipe["rule"]
+        return f"<Layer {self.number}: {neurons} {rule} neurons, field {self.field}>"
+
+
+@dataclass(frozen=True)
+class Column:
+    """One feature, followed through all the nodes of a layer."""
+
+    layer: Layer
+    neuron: int
+    firing_rate: float
+
+    @property
+    def filter(self) -> Floats:
+        """Its weights over a patch of the grid below, with the channels last."""
+        return self.layer._model.filter(self.layer.number, self.neuron)
+
+    @property
+    def picture(self) -> Floats:
+        """What it responds to, in the preprocessed input."""
+        return _data.without_grey_axis(self.layer._model.picture(self.layer.number, self.neuron))
+
+    def activation_map(self, sample: ArrayLike, *, n_threads: int | None = None) -> Floats:
+        """Its output at each node of the layer, over one sample."""
+        model, grid = self.layer._model, ["", "t", "hw", "thw"][len(self.layer.field)]
+        data = _data.from_samples([sample], grid + "c" * (np.ndim(sample) > len(grid)))
+        options = (self.layer.number, None, "1", None)
+        output = model.encode(data, options, _convert.threads(n_threads))
+        return output.reshape(model.code_shape(data, options))[..., self.neuron].copy()
