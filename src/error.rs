@@ -57,9 +57,13 @@ pub enum Error {
         other: String,
     },
 
-    /// A picture cannot be read, and [`skip_unreadable`](crate::io::ReadOptions) would leave it out.
+    /// A picture, clip or sound cannot be read, and [`skip_unreadable`](crate::io::ReadOptions) would leave it out.
     #[error(transparent)]
-    UnreadablePicture(Box<Error>),
+    Unreadable(Box<Error>),
+
+    /// A video needs ffmpeg, which was not found.
+    #[error("{}: reading this video needs the program ffmpeg (5.1 or later), which is not on the PATH; install it, or convert the file to .y4m", .0.display())]
+    NoFfmpeg(PathBuf),
 
     /// The caller asked to stop.
     #[error("the work was cancelled")]

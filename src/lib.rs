@@ -49,6 +49,7 @@ mod network;
 
 pub mod io;
 pub mod render;
+pub mod task;
 
 pub use code::{Coder, Codes, Dictionary, Nearest, Output, Selection, nearest};
 pub use error::{Error, Result};

@@ -27,5 +27,15 @@ pub const SIDE: usize = 1 << 20;
 /// Values in one sample, or in one row of codes: 4 GB as `f32`.
 pub const SAMPLE_VALUES: usize = 1 << 30;
 
+/// Bytes that one clip decodes to, at one or three a pixel. Past the first 192 MB of a data set
+/// they are kept in a temporary file.
+pub const CLIP_BYTES: u64 = 256 << 30;
+
+/// Bytes in a table of text.
+pub const TABLE_BYTES: u64 = 2 << 30;
+
+/// Samples a second, in a sound.
+pub const SAMPLE_RATE: u32 = 10_000_000;
+
 /// Bytes in an array file, after decompression. Arrays are held in memory.
 pub const ARRAY_BYTES: u64 = 64 << 30;

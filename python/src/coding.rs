@@ -1,9 +1,10 @@
 //! Winner search and sparse coding with the caller's own atoms.
 
 use pyo3::prelude::*;
+use striate::Matrix;
 
 use crate::arrays::{self, Csr, Mask, Rows, Winners};
-use crate::work::run;
+use crate::work::{raise, run};
 
 #[pyfunction]
 pub fn nearest<'py>(
@@ -12,7 +13,7 @@ pub fn nearest<'py>(
     features: Rows,
     threads: usize,
 ) -> PyResult<Winners<'py>> {
-    let (rows, features) = (striate::Matrix::from(rows.as_array()), features.as_array());
+    let (rows, features) = (Matrix::from(rows.as_array()), features.as_array());
     Ok(arrays::winners(
         py,
         run(py, threads, |stop| striate::nearest(rows.stopping_on(stop), features))?,
@@ -52,10 +53,15 @@ impl Coder {
         mask: Mask,
         threads: usize,
     ) -> PyResult<Csr<'py>> {
+        let signals = rows.as_array().nrows();
         let (rows, atoms) = (arrays::matrix(&rows, &mask), atoms.as_array());
-        let codes = run(py, threads, |stop| {
-            striate::Dictionary::new(atoms)?.code(rows.stopping_on(stop), self.0)
-        })?;
+        let code = |rows: Matrix| striate::Dictionary::new(atoms)?.code(rows, self.0);
+        // One signal takes less time than waking a thread does, and never calls for one.
+        let codes = if signals == 1 && atoms.len() <= 1 << 20 {
+            py.detach(|| code(rows)).map_err(raise)?
+        } else {
+            run(py, threads, |stop| code(rows.stopping_on(stop)))?
+        };
         Ok(arrays::csr(py, codes))
     }
 }

@@ -35,10 +35,13 @@ impl Data {
         py: Python,
         paths: Vec<PathBuf>,
         axes: Option<&str>,
+        reading: (Option<String>, bool),
         training: bool,
         threads: usize,
     ) -> PyResult<Self> {
-        let options = ReadOptions { axes: parse(axes)?, ..ReadOptions::default() };
+        let (variable, frames) = reading;
+        let options =
+            ReadOptions { axes: parse(axes)?, variable, frames, ..ReadOptions::default() };
         let data = run(py, threads, |stop| Dataset::open_until(&paths, &options, stop))?;
         Ok(Self(Held::Files(if training { data.training_part() } else { data })))
     }
@@ -59,6 +62,13 @@ impl Data {
         let samples: Vec<Sample> = self
             .run(py, 1, |source, _| (0..source.len()).map(|index| source.read(index)).collect())?;
         Ok(samples.into_iter().map(|sample| crate::arrays::sample(py, sample)).collect())
+    }
+
+    fn notes(&self) -> Vec<String> {
+        match &self.0 {
+            Held::Files(data) => data.notes().to_vec(),
+            Held::Arrays(..) => Vec::new(),
+        }
     }
 
     fn labels(&self) -> Vec<Option<&str>> {
@@ -103,6 +113,14 @@ struct Joined<'a> {
 }
 
 impl Joined<'_> {
+    fn locate_unless_stopped(&self, index: usize) -> striate::Result<(&dyn Source, usize)> {
+        if self.stop.load(Ordering::Relaxed) {
+            Err(striate::Error::Cancelled)
+        } else {
+            Ok(self.locate(index))
+        }
+    }
+
     fn locate(&self, index: usize) -> (&dyn Source, usize) {
         if let [only] = self.parts[..] { (only, index) } else { (self.parts[index], 0) }
     }
@@ -119,16 +137,18 @@ impl Source for Joined<'_> {
     }
 
     fn read(&self, index: usize) -> striate::Result<Sample> {
-        if self.stop.load(Ordering::Relaxed) {
-            return Err(striate::Error::Cancelled);
-        }
-        let (part, inside) = self.locate(index);
+        let (part, inside) = self.locate_unless_stopped(index)?;
         part.read(inside).map_err(|error| match error {
             striate::Error::Data { problem, .. } => {
                 striate::Error::Data { place: self.name(index), problem }
             }
             other => other,
         })
+    }
+
+    fn read_frames(&self, index: usize, frames: std::ops::Range<usize>) -> striate::Result<Sample> {
+        let (part, inside) = self.locate_unless_stopped(index)?;
+        part.read_frames(inside, frames)
     }
 
     fn name(&self, index: usize) -> String {

@@ -56,6 +56,10 @@ impl Recipe {
         self.0.set(setting).map_err(raise)
     }
 
+    fn is_for_video(&self) -> bool {
+        self.0.is_for_video()
+    }
+
     fn thesis(&self) -> Self {
         Self(self.0.clone().thesis())
     }

@@ -7,6 +7,7 @@ mod data;
 mod hierarchy;
 mod node;
 mod patches;
+mod table;
 mod work;
 
 #[pyo3::pymodule]
@@ -21,6 +22,8 @@ mod _core {
     use crate::node::{Node, Online};
     #[pymodule_export]
     use crate::patches::{assemble_patches, count_patches, extract_patches};
+    #[pymodule_export]
+    use crate::table::{cluster_table, read_table};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -18,7 +18,16 @@ pub fn raise(error: striate::Error) -> PyErr {
         striate::Error::MixedSizes { .. } => {
             PyValueError::new_err(format!("{error}; set pool or resize"))
         }
-        _ => PyValueError::new_err(error.to_string().replace("--axes ", "axes=")),
+        striate::Error::NoFfmpeg(_) => PyOSError::new_err(error.to_string()),
+        _ => {
+            let as_keyword =
+                |message: String, flag| message.replace(&format!("--{flag} "), &format!("{flag}="));
+            PyValueError::new_err(
+                ["axes", "variable", "missing", "decimal"]
+                    .into_iter()
+                    .fold(error.to_string(), as_keyword),
+            )
+        }
     }
 }
 

@@ -7,14 +7,20 @@ and work is done in float32. Every call takes ``n_threads``, which never changes
 from ._clustering import SphericalClustering
 from ._coding import lasso, nearest, omp
 from ._core import VERSION as __version__
-from ._data import load_digits
+from ._data import load, load_digits
 from ._dictionary import DictionaryLearning
 from ._hierarchy import Hierarchy, presets
 from ._parts import Column, Layer, Node, Picture
 from ._patches import assemble_patches, extract_patches
+from ._table import Clustering, Table, cluster, read_table
 
 __all__ = [
+    "Clustering",
     "Column",
+    "Table",
+    "cluster",
+    "load",
+    "read_table",
     "DictionaryLearning",
     "Hierarchy",
     "Layer",

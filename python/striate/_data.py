@@ -1,6 +1,7 @@
 """Arrays, lists of arrays and files as samples."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -21,6 +22,47 @@ def load_digits() -> tuple[Floats, NDArray[np.int64]]:
     """
     data = _core.Data.digits()
     return np.stack(data.samples())[..., 0], np.array(data.labels()).astype(np.int64)
+
+
+def load(
+    *paths: Path,
+    axes: str | None = None,
+    variable: str | None = None,
+    frames: bool = False,
+    n_threads: int | None = None,
+) -> tuple[list[Floats], list[str | None]]:
+    """Read pictures, video, sound, tables, arrays and folders, as the command line does.
+
+    Parameters
+    ----------
+    axes : str, optional
+        What an array's axes are, such as ``"hwn"``, where its shape leaves doubt.
+    variable : str, optional
+        The array to read from a .mat or .npz file that has several.
+    frames : bool
+        Take each folder of pictures as the frames of a clip.
+
+    Returns
+    -------
+    samples : list of arrays
+        Each has time, height and width, as far as it has them, and then the channels.
+    labels : list of str or None
+    """
+    data = from_files(paths, axes, (variable, frames), False, _convert.threads(n_threads))
+    return data.samples(), data.labels()
+
+
+def from_files(
+    paths: Sequence[Path],
+    axes: str | None,
+    reading: tuple[str | None, bool],
+    training: bool,
+    threads: int,
+) -> _core.Data:
+    data = _core.Data.files(paths, axes, reading, training, threads)
+    for note in data.notes():
+        warnings.warn(note.split("; --")[0], stacklevel=3)
+    return data
 
 
 def paths_in(X: Any) -> Sequence[Path] | None:

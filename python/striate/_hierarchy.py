@@ -31,7 +31,7 @@ class Hierarchy(Estimator):
 
     ``X`` is an array whose first axis is the samples, a list of arrays of differing sizes, or
     paths to files and folders as the command line takes them. Pictures of ``uint8`` and ``uint16``
-    are scaled to [0, 1].
+    are scaled to [0, 1]. Under a recipe for video, a folder of pictures or a 3-D array is one clip.
 
     Parameters
     ----------
@@ -49,6 +49,8 @@ class Hierarchy(Estimator):
         Stretch pictures to this height and width in ``transform``.
     axes : str, optional
         What the axes of ``X`` are, such as ``"nchw"``, where its shape leaves doubt.
+    variable : str, optional
+        The array to read from a .mat or .npz file that has several.
     sample_shape : tuple of int, optional
         What each row of a 2-D ``X`` reshapes to, such as ``(28, 28)``.
     sparse_output : bool
@@ -76,6 +78,7 @@ class Hierarchy(Estimator):
         regions: Size = 1,
         resize: Size | None = None,
         axes: str | None = None,
+        variable: str | None = None,
         sample_shape: Sequence[int] | None = None,
         sparse_output: bool = False,
         thesis: bool = False,
@@ -90,6 +93,7 @@ class Hierarchy(Estimator):
         self.regions = regions
         self.resize = resize
         self.axes = axes
+        self.variable = variable
         self.sample_shape = sample_shape
         self.sparse_output = sparse_output
         self.thesis = thesis
@@ -114,7 +118,7 @@ class Hierarchy(Estimator):
         self._options()
         recipe = None if self.recipe is None else _read_recipe(self.recipe)
         self.__dict__.pop("_model", None)
-        data = self._data(X, fitting=True)
+        data = self._data(X, fitting=True, frames=recipe is not None and recipe.is_for_video())
         recipe = recipe or _core.Recipe.fitting(data)
         recipe = recipe.thesis() if self.thesis else recipe
         for key, value in (self.settings or {}).items():
@@ -218,15 +222,20 @@ class Hierarchy(Estimator):
             None if self.resize is None else _text(self.resize),
         )
 
-    def _data(self, X: Any, fitting: bool = False) -> _core.Data:
+    def _data(self, X: Any, fitting: bool = False, frames: bool = False) -> _core.Data:
+        frames = frames if fitting else len(self._fitted.field(1)) == 4
         if paths := _data.paths_in(X):
-            return _core.Data.files(paths, self.axes, fitting, self._threads)
+            return _data.from_files(
+                paths, self.axes, (self.variable, frames), fitting, self._threads
+            )
         if _data.is_ragged(X):
             return _data.from_samples(X, self.axes)
         dimensions = 2 if sparse.issparse(X) else np.asarray(X).ndim
         if self.sample_shape is not None and dimensions == 2:
             self._rows(X, reset=fitting)
             return _data.from_array(np.asarray(X).reshape(-1, *self.sample_shape), self.axes)
+        if frames and dimensions == 3 and self.axes is None:
+            return _data.from_array(X, "thw")
         if dimensions > 2 or self.axes is not None:
             return _data.from_array(X, self.axes)
         return _data.from_array(self._rows(X, reset=fitting), None)

@@ -9,6 +9,7 @@ from scipy.optimize import nnls
 from sklearn.linear_model import lars_path, orthogonal_mp
 
 
+@pytest.mark.filterwarnings("ignore:Orthogonal matching pursuit ended")
 def test_classic_pursuit_agrees_with_scikit_learn(patches):
     X, D = patches[:200].astype(float), patches[-256:].astype(float)
     codes = striate.omp(X, D, 10)
@@ -16,8 +17,11 @@ def test_classic_pursuit_agrees_with_scikit_learn(patches):
     assert_allclose(
         codes.toarray(), orthogonal_mp(D.T.astype(float), X.T, n_nonzero_coefs=10).T, atol=1e-4
     )
-    bounded = orthogonal_mp(D.T.astype(float), X.T, tol=0.3**2).T
-    assert_allclose(striate.omp(X, D, max_error=0.3).toarray(), bounded, atol=1e-3)
+    bounded = orthogonal_mp(D.T, X.T, tol=0.3**2).T
+    # Now and then scikit-learn gives up early, with a warning.
+    met = np.linalg.norm(X - bounded @ D, axis=1) <= 0.3
+    assert met.mean() > 0.95
+    assert_allclose(striate.omp(X[met], D, max_error=0.3).toarray(), bounded[met], atol=1e-3)
 
 
 @pytest.mark.parametrize("alpha", [0.15, 0.01])

@@ -154,8 +154,10 @@ impl Dictionary {
         if draws.is_masked() {
             signals.check_finite()?;
         }
-        let blocks: Option<Vec<_>> =
-            (0..len.div_ceil(BLOCK)).into_par_iter().map_init(buffers, code).collect();
+        let blocks: Option<Vec<_>> = match len.div_ceil(BLOCK) {
+            1 => code(&mut buffers(), 0).map(|block| vec![block]),
+            blocks => (0..blocks).into_par_iter().map_init(buffers, code).collect(),
+        };
         match blocks {
             Some(blocks) => Ok(Codes::join(self.len(), &blocks)),
             None => Err(signals

@@ -1,12 +1,13 @@
 //! Arrays as files store them, and the samples that they hold.
 
 use std::io::Read;
+use std::ops::Range;
 
 use ndarray::{ArrayViewD, ShapeBuilder};
 use rayon::prelude::*;
 
 use super::axes::Axes;
-use super::element::Element;
+use super::element::{Element, Number};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::signal::{Sample, Shape, Source};
@@ -80,20 +81,84 @@ impl RawArray {
             (!view.is_standard_layout()).then(|| view.as_standard_layout().into_owned());
         let bytes = reordered
             .map_or(self.bytes, |array| array.into_raw_vec_and_offset().0.into_flattened());
-        Ok(StoredArray { element: self.element, shape, len, bytes })
+        let white = if shape.axes >= 2 { self.element.white() } else { 1.0 };
+        Ok(StoredArray { element: self.element, white, shape, len, bytes })
     }
+
+    /// The values, as the names of classes.
+    pub fn labels(&self) -> Vec<String> {
+        let mut values = Vec::new();
+        self.element.decode(&self.bytes, &mut values);
+        values.iter().map(f32::to_string).collect()
+    }
+}
+
+/// The place of the array to read, among those of a file: the one named, or else the only one that
+/// is more than a list of numbers.
+pub(super) fn choose_variable(
+    arrays: &[(&str, &[usize])],
+    wanted: Option<&str>,
+) -> Result<usize, String> {
+    let is_wanted = |(name, shape): &(&str, &[usize])| match wanted {
+        Some(wanted) => *name == wanted,
+        None => arrays.len() == 1 || shape.iter().filter(|&&length| length > 1).count() > 1,
+    };
+    let mut found = arrays.iter().enumerate().filter(|(_, array)| is_wanted(array));
+    found.next().filter(|_| found.next().is_none()).map(|(at, _)| at).ok_or_else(|| {
+        let listed: Vec<String> =
+            arrays.iter().map(|(name, shape)| format!("{name} {shape:?}")).collect();
+        if arrays.is_empty() {
+            "found no array of numbers".into()
+        } else {
+            format!("found {}; name one with --variable NAME", listed.join(", "))
+        }
+    })
 }
 
 /// Samples of one shape, one after another, in the type that their file had.
 pub(super) struct StoredArray {
     pub element: Element,
+    /// What the values are divided by.
+    pub white: f32,
     pub shape: Shape,
     pub len: usize,
     pub bytes: Vec<u8>,
 }
 
 impl StoredArray {
-    fn check_finite(&self) -> Result<()> {
+    pub fn of_floats(shape: Shape, len: usize, values: &[f32]) -> Self {
+        Self {
+            element: Element::native(Number::F32),
+            white: 1.0,
+            shape,
+            len,
+            bytes: bytemuck::cast_slice(values).to_vec(),
+        }
+    }
+
+    /// One image with values in [0, 1], stored in 8 bits or, if `deep`, in 16.
+    pub fn quantised(shape: Shape, values: &[f32], deep: bool) -> Self {
+        let element = Element::native(if deep { Number::U16 } else { Number::U8 });
+        let levels = values.iter().map(|value| value * element.white() + 0.5);
+        let bytes = if deep {
+            levels.flat_map(|level| (level as u16).to_ne_bytes()).collect()
+        } else {
+            levels.map(|level| level as u8).collect()
+        };
+        Self { element, white: element.white(), shape, len: 1, bytes }
+    }
+
+    fn decode(&self, shape: Shape, first_value: usize) -> Result<Sample> {
+        let (size, mut values) = (self.element.size(), Vec::new());
+        self.element.decode_scaled(
+            &self.bytes[first_value * size..][..shape.values() * size],
+            self.white,
+            &mut values,
+        );
+        Sample::checked(shape, values)
+    }
+
+    pub fn check_finite(&self) -> Result<()> {
         let suspects = (0..if self.element.is_float() { self.len } else { 0 }).into_par_iter();
         suspects
             .find_map_first(|index| {
@@ -113,14 +178,14 @@ impl Source for StoredArray {
     }
 
     fn read(&self, index: usize) -> Result<Sample, Error> {
-        let size = self.shape.values() * self.element.size();
-        let mut values = Vec::new();
-        self.element.decode(&self.bytes[index * size..][..size], &mut values);
-        let white = self.element.white();
-        if self.shape.axes >= 2 && white != 1.0 {
-            values.iter_mut().for_each(|value| *value /= white);
-        }
-        Sample::checked(self.shape, values)
+        self.decode(self.shape, index * self.shape.values())
+    }
+
+    fn read_frames(&self, index: usize, frames: Range<usize>) -> Result<Sample> {
+        self.decode(
+            self.shape.with_frames(frames.len()),
+            index * self.shape.values() + self.shape.with_frames(frames.start).values(),
+        )
     }
 
     fn name(&self, index: usize) -> String {

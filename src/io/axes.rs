@@ -60,6 +60,14 @@ impl Axes {
         Ok(Self(letters.into()))
     }
 
+    /// The axes of an array that is known to be video, if it is one clip.
+    pub fn of_one_clip(shape: &[usize]) -> Option<Self> {
+        match Self::guess(shape).ok()?.0.as_str() {
+            stack @ ("nhw" | "nhwc") => Some(Self(stack.replace('n', "t"))),
+            _ => None,
+        }
+    }
+
     /// Puts an array's axes in the order that an [`ArraySource`](crate::ArraySource) takes, adding
     /// those for samples and channels if it lacks them. With no `axes`, they are told from its shape.
     ///

@@ -1,21 +1,19 @@
 //! Files and folders as one source of samples.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use flate2::read::GzDecoder;
 use rayon::prelude::*;
 
-use super::array::{RawArray, StoredArray};
-use super::folder::{self, Found, Labels};
-use super::format::Format;
-use super::{Axes, idx, picture};
+use super::folder::{self, Labels};
+use super::format::Kind;
+use super::reader::{Contents, Reader};
+use super::{ReadOptions, idx};
 use crate::error::{Error, Result};
 use crate::signal::{Sample, Shape, Source};
-
-/// Decoded pictures are kept up to this many bytes. The rest are decoded again when needed.
-const PICTURE_CACHE: usize = 192 << 20;
 
 /// A part of a data set that comes divided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,15 +24,6 @@ pub enum Part {
     Validation,
     /// What is scored.
     Test,
-}
-
-/// How to read data.
-#[derive(Clone, Debug, Default)]
-pub struct ReadOptions {
-    /// The meaning of an array's axes. By default it is told from the shape, if that is clear.
-    pub axes: Option<Axes>,
-    /// Whether to leave out pictures that cannot be read, which are otherwise an error.
-    pub skip_unreadable: bool,
 }
 
 /// Where a sample came from.
@@ -69,6 +58,7 @@ struct Opened {
     inputs: Vec<PathBuf>,
     strays: Vec<PathBuf>,
     skipped: Vec<Error>,
+    notes: Vec<String>,
 }
 
 struct DataFile {
@@ -80,7 +70,8 @@ struct DataFile {
 }
 
 impl Dataset {
-    /// Opens pictures, IDX files, `.npy` arrays, and nested folders of them.
+    /// Opens pictures, video, sound, tables, arrays, and nested folders of them. A pipe, or `-` for
+    /// standard input, is read as y4m video.
     ///
     /// Every file is decoded once now, so that a bad one is found before any long work.
     ///
@@ -100,42 +91,71 @@ impl Dataset {
         options: &ReadOptions,
         stop: &AtomicBool,
     ) -> Result<Self> {
-        let (mut found, mut strays) = (Vec::new(), Vec::new());
+        let (mut found, mut opened) = (Vec::new(), Opened::default());
         for path in paths {
-            found.extend(folder::find(path.as_ref(), &mut strays)?);
+            found.extend(folder::find(path.as_ref(), options.frames, &mut opened.strays)?);
         }
-        let cached = AtomicUsize::new(0);
-        let (mut files, mut skipped) = (Vec::new(), Vec::new());
+        let (reader, mut read) = (Reader { options, spool: Arc::default(), stop }, Vec::new());
         // In groups, so that the first bad file ends the work soon, whatever the threads do.
-        for group in found.chunks(64 * rayon::current_num_threads()) {
-            let opened: Vec<Result<DataFile>> = group
-                .par_iter()
-                .filter(|_| !stop.load(Ordering::Relaxed))
-                .map(|found| DataFile::open(found, options, &cached))
-                .collect();
-            if opened.len() < group.len() {
-                return Err(Error::Cancelled);
-            }
-            for (found, opened) in group.iter().zip(opened) {
-                match opened {
-                    Ok(file) => files.push(Arc::new(file)),
-                    Err(error) if !found.format.is_picture() => return Err(error),
-                    Err(error) if options.skip_unreadable => skipped.push(error),
-                    Err(error) => return Err(Error::UnreadablePicture(Box::new(error))),
+        for group in found.chunks(256 * rayon::current_num_threads()) {
+            let unless_stopped = |found| {
+                if stop.load(Ordering::Relaxed) {
+                    Err(Error::Cancelled)
+                } else {
+                    reader.read(found)
+                }
+            };
+            for (found, contents) in
+                group.iter().zip(group.par_iter().map(unless_stopped).collect::<Vec<_>>())
+            {
+                match contents {
+                    Ok(contents) => read.push((found, contents)),
+                    Err(
+                        error @ (Error::File { .. }
+                        | Error::Data { .. }
+                        | Error::Io { action: "read", .. }),
+                    ) if found.format.kind().is_recording() => {
+                        if !options.skip_unreadable {
+                            return Err(Error::Unreadable(Box::new(error)));
+                        }
+                        opened.skipped.push(error);
+                    }
+                    Err(error) => return Err(error),
                 }
             }
         }
-        if files.is_empty() {
-            return Err(skipped
+        if read.is_empty() {
+            return Err(opened
+                .skipped
                 .into_iter()
                 .next()
                 .unwrap_or_else(|| Error::data("data", "found no paths, expected at least one")));
         }
-        let inputs = found.into_iter().flat_map(|found| match found.labels {
-            Some(Labels::File(labels)) => vec![found.path, labels],
-            _ => vec![found.path],
+
+        // Among still pictures, an animated one is only so many more.
+        let has_stills = read.iter().any(|(found, contents)| {
+            found.format.kind() == Kind::Picture && contents.samples.shape(0).axes == 2
         });
-        Ok(Self::of(files, Arc::new(Opened { inputs: inputs.collect(), strays, skipped })))
+        let file = |(found, mut contents): (&folder::Found, Contents)| {
+            if has_stills && !options.frames && found.format.kind() == Kind::Picture {
+                contents.split_frames();
+            }
+            opened.notes.append(&mut contents.notes);
+            Arc::new(DataFile {
+                path: found.path.clone(),
+                part: found.part,
+                samples: contents.samples,
+                labels: contents.labels,
+            })
+        };
+        let files = read.into_iter().map(file).collect();
+        for found in found {
+            opened.inputs.extend(found.frames.into_iter().chain([found.path]));
+            if let Some(Labels::File(labels)) = found.labels {
+                opened.inputs.push(labels);
+            }
+        }
+        Ok(Self::of(files, Arc::new(opened)))
     }
 
     /// 4,000 handwritten digits of 28 × 28 pixels with their labels, built into the library.
@@ -151,7 +171,7 @@ impl Dataset {
             path: "built-in digits".into(),
             part: None,
             samples,
-            labels: label_names(&labels),
+            labels: labels.labels(),
         };
         Self::of(vec![Arc::new(file)], Arc::default())
     }
@@ -196,7 +216,12 @@ impl Dataset {
         &self.opened.strays
     }
 
-    /// Why each picture left out under [`ReadOptions::skip_unreadable`] could not be read.
+    /// What a user should know about how the files were read, such as columns that were left out.
+    pub fn notes(&self) -> &[String] {
+        &self.opened.notes
+    }
+
+    /// Why each file left out under [`ReadOptions::skip_unreadable`] could not be read.
     pub fn skipped(&self) -> &[Error] {
         &self.opened.skipped
     }
@@ -207,7 +232,7 @@ impl Dataset {
         Origin { path: &file.path, index }
     }
 
-    /// A sample's class: from the IDX labels beside its file, or the folder that it is in.
+    /// A sample's class: from its file, the IDX labels beside that, or the folder that it is in.
     pub fn label(&self, index: usize) -> Option<&str> {
         let (file, index) = self.locate(index);
         file.labels.get(index).or(file.labels.first()).map(String::as_str)
@@ -243,89 +268,15 @@ impl Source for Dataset {
         file.samples.read(inside).map_err(|error| error.at(self.name(index)))
     }
 
+    fn read_frames(&self, index: usize, frames: Range<usize>) -> Result<Sample> {
+        let (file, inside) = self.locate(index);
+        file.samples.read_frames(inside, frames).map_err(|error| error.at(self.name(index)))
+    }
+
     fn name(&self, index: usize) -> String {
         match self.locate(index) {
             (file, _) if file.samples.len() == 1 => file.path.display().to_string(),
             (file, index) => format!("{}, {}", file.path.display(), file.samples.name(index)),
         }
-    }
-}
-
-impl DataFile {
-    fn open(found: &Found, options: &ReadOptions, cached: &AtomicUsize) -> Result<Self> {
-        let path = &found.path;
-        let samples: Box<dyn Source + Send> = match found.format {
-            Format::CameraRaw => {
-                return Err(Error::file(
-                    path,
-                    format!("found a camera's RAW file, expected {}", picture::READABLE),
-                ));
-            }
-            Format::Picture => {
-                let picture = picture::read(path)?;
-                if cached.fetch_add(picture.bytes.len(), Ordering::Relaxed) + picture.bytes.len()
-                    <= PICTURE_CACHE
-                {
-                    Box::new(picture)
-                } else {
-                    Box::new(PictureOnDisk { path: path.clone(), shape: picture.shape })
-                }
-            }
-            format => Box::new(read_samples(path, format, options)?),
-        };
-        let labels = match &found.labels {
-            None => Vec::new(),
-            Some(Labels::Class(class)) => vec![class.clone()],
-            Some(Labels::File(labels)) => {
-                let array = Format::Idx.read_array(labels)?;
-                if array.shape != [samples.len()] {
-                    let problem = format!(
-                        "found shape {:?}, expected a label for each of the {} samples of {}",
-                        array.shape,
-                        samples.len(),
-                        path.display()
-                    );
-                    return Err(Error::file(labels, problem));
-                }
-                label_names(&array)
-            }
-        };
-        Ok(Self { path: path.clone(), part: found.part, samples, labels })
-    }
-}
-
-fn read_samples(path: &Path, format: Format, options: &ReadOptions) -> Result<StoredArray> {
-    let array = format.read_array(path)?;
-    if format == Format::Idx && array.shape.len() == 1 {
-        return Err(Error::file(
-            path,
-            "found labels, expected images; give the file of images, or the folder",
-        ));
-    }
-    array.into_samples(options.axes.as_ref()).map_err(|problem| Error::file(path, problem))
-}
-
-fn label_names(labels: &RawArray) -> Vec<String> {
-    let mut values = Vec::new();
-    labels.element.decode(&labels.bytes, &mut values);
-    values.iter().map(f32::to_string).collect()
-}
-
-struct PictureOnDisk {
-    path: PathBuf,
-    shape: Shape,
-}
-
-impl Source for PictureOnDisk {
-    fn len(&self) -> usize {
-        1
-    }
-
-    fn shape(&self, _: usize) -> Shape {
-        self.shape
-    }
-
-    fn read(&self, _: usize) -> Result<Sample> {
-        picture::read(&self.path)?.read(0)
     }
 }

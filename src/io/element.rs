@@ -52,6 +52,15 @@ impl Element {
         }
     }
 
+    /// Appends the numbers in `bytes`, each divided by `white`.
+    pub fn decode_scaled(self, bytes: &[u8], white: f32, values: &mut Vec<f32>) {
+        let start = values.len();
+        self.decode(bytes, values);
+        if white != 1.0 {
+            values[start..].iter_mut().for_each(|value| *value /= white);
+        }
+    }
+
     /// Appends the numbers in `bytes`.
     pub fn decode(self, bytes: &[u8], values: &mut Vec<f32>) {
         macro_rules! read {

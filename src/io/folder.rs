@@ -1,12 +1,12 @@
 //! Finding the data in a folder, and what its layout says about parts and classes.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::format::Format;
-use super::{Part, idx, picture};
+use super::format::{Format, Kind};
+use super::{Part, idx};
 use crate::error::{Error, Result, counted};
 use crate::network::Hierarchy;
 
@@ -16,6 +16,15 @@ pub(super) struct Found {
     pub format: Format,
     pub part: Option<Part>,
     pub labels: Option<Labels>,
+    /// If `path` is a folder that is one clip, its pictures.
+    pub frames: Vec<PathBuf>,
+}
+
+impl Found {
+    fn new(path: PathBuf, format: Format) -> Self {
+        let labels = if format == Format::Idx { labels_beside(&path) } else { None };
+        Self { path, format, part: None, labels, frames: Vec::new() }
+    }
 }
 
 pub(super) enum Labels {
@@ -26,25 +35,31 @@ pub(super) enum Labels {
 }
 
 /// Lists the data at `root`, a file or a folder, and adds any other files there to `strays`.
-pub(super) fn find(root: &Path, strays: &mut Vec<PathBuf>) -> Result<Vec<Found>> {
-    let kind = root.metadata().map_err(Error::reading(root))?;
-    let expected = format!("pictures ({}), IDX files or .npy arrays", picture::READABLE);
-    if !kind.is_dir() {
-        let format = if kind.is_file() { Format::of(root)? } else { None };
-        let found = if Hierarchy::is_model(root) { "a model" } else { "a file of an unknown kind" };
-        let format = format
-            .ok_or_else(|| Error::file(root, format!("found {found}, expected {expected}")))?;
-        return Ok(vec![Found {
-            path: root.into(),
-            format,
-            part: None,
-            labels: labels_beside(root),
-        }]);
+/// With `frames`, each folder of pictures is a clip.
+pub(super) fn find(root: &Path, frames: bool, strays: &mut Vec<PathBuf>) -> Result<Vec<Found>> {
+    let expected = "pictures, video, sound, tables or arrays";
+    let kind = (root != Path::new("-"))
+        .then(|| root.metadata())
+        .transpose()
+        .map_err(Error::reading(root))?;
+    if kind.as_ref().is_none_or(|kind| !kind.is_dir()) {
+        // A pipe can be read only once, so it cannot be looked into first.
+        let format = if kind.is_some_and(|kind| kind.is_file()) {
+            Format::of_named(root)?
+        } else {
+            Some(Format::Y4m)
+        };
+        let format = format.ok_or_else(|| {
+            let found =
+                if Hierarchy::is_model(root) { "a model" } else { "a file of an unknown kind" };
+            Error::file(root, format!("found {found}, expected {expected}"))
+        })?;
+        return Ok(vec![Found::new(root.into(), format)]);
     }
 
     let strays_before = strays.len();
     let mut files = walk(root, strays)?;
-    drop_side_files(&mut files, strays, strays_before);
+    drop_side_files(&mut files, frames, strays, strays_before);
     find_parts(root, &mut files, strays);
     if files.is_empty() {
         let found = match strays.len() - strays_before {
@@ -53,15 +68,39 @@ pub(super) fn find(root: &Path, strays: &mut Vec<PathBuf>) -> Result<Vec<Found>>
         };
         return Err(Error::file(root, format!("found {found}, expected {expected}")));
     }
-    for file in &mut files {
-        let folders =
-            file.path.strip_prefix(root).ok().and_then(Path::parent).into_iter().flatten();
-        let class = folders
-            .map(|name| name.to_string_lossy().into_owned())
-            .nth(usize::from(file.part.is_some()));
-        file.labels = file.labels.take().or(class.map(Labels::Class));
+    if frames {
+        files = gather_frames(files);
     }
+    label_by_folder(root, &mut files);
     Ok(files)
+}
+
+/// A file's class is its folder, at the first depth where the files of its part differ.
+fn label_by_folder(root: &Path, files: &mut [Found]) {
+    let folder = |file: &Found, depth: usize| {
+        Some(
+            file.path
+                .strip_prefix(root)
+                .ok()?
+                .parent()?
+                .iter()
+                .nth(depth)?
+                .to_string_lossy()
+                .into_owned(),
+        )
+    };
+    let differ = |depth: &usize| {
+        files.windows(2).any(|pair| {
+            pair[0].part == pair[1].part && folder(&pair[0], *depth) != folder(&pair[1], *depth)
+        })
+    };
+    let deepest = files.iter().map(|file| file.path.iter().count()).max().unwrap_or(0);
+    if let Some(depth) = (0..deepest).find(differ) {
+        files
+            .iter_mut()
+            .filter(|file| file.labels.is_none())
+            .for_each(|file| file.labels = folder(file, depth).map(Labels::Class));
+    }
 }
 
 /// The files of known formats, in natural order: `2.png` comes before `10.png`.
@@ -93,9 +132,7 @@ fn walk(root: &Path, strays: &mut Vec<PathBuf>) -> Result<Vec<Found>> {
         let (kind, path) = (entry.file_type(), entry.into_path());
         let format = if kind.is_file() && !is_hidden(&path) { Format::of(&path)? } else { None };
         match format {
-            Some(format) => {
-                files.push(Found { labels: labels_beside(&path), path, format, part: None })
-            }
+            Some(format) => files.push(Found::new(path, format)),
             None if !kind.is_dir() => strays.push(path),
             None if is_hidden(&path) => {
                 entries.skip_current_dir();
@@ -123,7 +160,12 @@ fn labels_beside(images: &Path) -> Option<Labels> {
 }
 
 /// Takes out the files that are in a data format, but are not more data.
-fn drop_side_files(files: &mut Vec<Found>, strays: &mut Vec<PathBuf>, first_stray: usize) {
+fn drop_side_files(
+    files: &mut Vec<Found>,
+    frames: bool,
+    strays: &mut Vec<PathBuf>,
+    first_stray: usize,
+) {
     let models = strays[first_stray..].iter().filter(|path| Hierarchy::is_model(path));
     let models: HashSet<PathBuf> = models.map(|path| path.with_extension("")).collect();
     let pictures_a_model = |path: &Path| {
@@ -141,13 +183,42 @@ fn drop_side_files(files: &mut Vec<Found>, strays: &mut Vec<PathBuf>, first_stra
     );
     files.retain(|file| file.format != Format::Idx || !name(&file.path).contains("labels"));
 
-    // Arrays among pictures are codes or labels, and a picture beside IDX files is a preview.
-    let rank = |file: &Found| match file.format {
-        Format::Idx => 2,
-        format => u8::from(format.is_picture()),
+    // A folder is of one kind. Arrays and tables among recordings are their codes or labels, and a
+    // picture beside IDX files is a preview.
+    let mut counts = BTreeMap::new();
+    files.iter().for_each(|file| *counts.entry(file.format.kind()).or_insert(0) += 1);
+    let weight = |(kind, count): (Kind, usize)| {
+        (
+            kind == Kind::Collection,
+            frames && kind == Kind::Video,
+            kind.is_recording(),
+            kind == Kind::Array,
+            count,
+        )
     };
-    let main = files.iter().map(rank).max();
-    strays.extend(files.extract_if(.., |file| Some(rank(file)) != main).map(|file| file.path));
+    let main = counts.into_iter().max_by_key(|&counted| weight(counted)).map(|(kind, _)| kind);
+    strays.extend(
+        files.extract_if(.., |file| Some(file.format.kind()) != main).map(|file| file.path),
+    );
+}
+
+/// Makes the pictures of each folder one clip, unless the first of them is a clip itself.
+fn gather_frames(files: Vec<Found>) -> Vec<Found> {
+    let (mut gathered, mut clips) = (Vec::<Found>::new(), HashMap::<PathBuf, Option<usize>>::new());
+    for file in files {
+        let folder = file.path.parent().unwrap_or(&file.path).to_owned();
+        let clip = *clips.entry(folder.clone()).or_insert_with(|| {
+            (file.format == Format::Picture && !super::picture::has_frames(&file.path)).then(|| {
+                gathered.push(Found { part: file.part, ..Found::new(folder, Format::Picture) });
+                gathered.len() - 1
+            })
+        });
+        match clip {
+            Some(clip) => gathered[clip].frames.push(file.path),
+            None => gathered.push(file),
+        }
+    }
+    gathered
 }
 
 /// Marks the training and test parts, if the folder has both.
@@ -155,7 +226,7 @@ fn find_parts(root: &Path, files: &mut Vec<Found>, strays: &mut Vec<PathBuf>) {
     let part = |file: &Found| {
         let inside = file.path.strip_prefix(root).ok()?;
         // A picture called train.jpg is a picture of a train.
-        let is_array = !file.format.is_picture();
+        let is_array = !file.format.kind().is_recording();
         let names = inside.iter().take(inside.iter().count() - usize::from(!is_array));
         let name = if is_array {
             names.map(|name| name.to_string_lossy()).collect::<Vec<_>>().join("/")
@@ -165,6 +236,9 @@ fn find_parts(root: &Path, files: &mut Vec<Found>, strays: &mut Vec<PathBuf>) {
         name.to_lowercase().split(|letter: char| !letter.is_alphanumeric()).find_map(|word| {
             match word {
                 "train" | "training" => Some(Part::Train),
+                "data" if file.format == Format::Cifar && name.contains("data_batch") => {
+                    Some(Part::Train)
+                }
                 "test" | "testing" | "t10k" => Some(Part::Test),
                 "val" | "valid" | "validation" => Some(Part::Validation),
                 _ => None,

@@ -6,27 +6,45 @@ use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::array::RawArray;
-use super::{idx, npy, picture};
+use super::{cifar, idx, npy, picture, y4m};
 use crate::error::{Error, Result};
 
-/// The endings of pictures, including those that cannot be read and must not be overlooked.
-const PICTURES: [&str; 40] = [
-    "png", "jpg", "jpeg", "jpe", "jfif", "tif", "tiff", "bmp", "gif", "webp", "pbm", "pgm", "ppm",
-    "pnm", "pam", "heic", "heif", "hif", "avif", "jxl", "jp2", "j2k", "psd", "exr", "hdr", "tga",
-    "dcm", "raw", "dng", "cr2", "cr3", "crw", "nef", "nrw", "arw", "raf", "orf", "rw2", "pef",
-    "srw",
-];
-
+/// These include pictures that cannot be read, which must not be overlooked.
+const PICTURES: &str = "png jpg jpeg jpe jfif tif tiff bmp gif webp pbm pgm ppm pnm pam \
+    heic heif hif avif jxl jp2 j2k psd exr hdr tga dcm raw cr3 crw raf orf rw2";
 /// Camera files that begin as TIFF does, but whose first page is only a thumbnail.
-const RAW_AS_TIFF: [&str; 7] = ["dng", "cr2", "nef", "nrw", "arw", "pef", "srw"];
+const RAW_AS_TIFF: &str = "dng cr2 nef nrw arw pef srw";
+const VIDEOS: &str = "avi mp4 m4v mov mkv webm mpg mpeg m2ts mts wmv flv ogv 3gp h264 hevc mjpeg";
+const SOUNDS: &str = "wav wave flac mp3 ogg opus m4a aac aif aiff wma";
+const TABLES: &str = "csv tsv tab data";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Format {
     Picture,
     CameraRaw,
+    Y4m,
+    /// Whatever ffmpeg reads.
+    Video,
+    Sound,
     Idx,
+    Cifar,
     Npy,
+    Npz,
+    Mat,
+    Delimited,
+    Arff,
+}
+
+/// What a folder can be a collection of. Where two are as common, the later is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    Table,
+    Array,
+    Sound,
+    Video,
+    Picture,
+    /// The files of a well-known data set.
+    Collection,
 }
 
 impl Format {
@@ -35,49 +53,81 @@ impl Format {
     pub fn of(path: &Path) -> Result<Option<Self>> {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let name = name.trim_end_matches(".gz");
-        Ok(match name.rsplit_once('.').map_or("", |(_, ending)| ending) {
-            ending if RAW_AS_TIFF.contains(&ending) => Some(Self::CameraRaw),
-            ending if PICTURES.contains(&ending) => Some(Self::Picture),
-            "npy" => Some(Self::Npy),
-            "idx" => Some(Self::Idx),
-            _ if name.ends_with("-ubyte") => Some(Self::Idx),
+        let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+        let among = |endings: &str| endings.split_whitespace().any(|known| known == ending);
+        Ok(Some(match ending {
+            _ if among(PICTURES) => Self::Picture,
+            _ if among(RAW_AS_TIFF) => Self::CameraRaw,
+            _ if among(VIDEOS) => Self::Video,
+            _ if among(SOUNDS) => Self::Sound,
+            _ if among(TABLES) => Self::Delimited,
+            "y4m" => Self::Y4m,
+            "npy" => Self::Npy,
+            "npz" => Self::Npz,
+            "mat" => Self::Mat,
+            "arff" => Self::Arff,
+            _ if ending == "idx" || name.ends_with("-ubyte") => Self::Idx,
+            _ if cifar::has_name(name) => Self::Cifar,
             _ => {
                 let mut start = Vec::new();
                 // A stray archive that will not unpack is still only a stray.
                 let _ = open(path)?.take(32).read_to_end(&mut start);
-                Self::of_contents(&start)
+                return Ok(Self::of_contents(&start));
             }
-        })
+        }))
     }
 
     fn of_contents(start: &[u8]) -> Option<Self> {
         // BMP and PNM are known by two letters, which a text file may well begin with.
         let certain = |format| !matches!(format, image::ImageFormat::Bmp | image::ImageFormat::Pnm);
-        if start.starts_with(npy::SIGNATURE) {
-            Some(Self::Npy)
-        } else if idx::has_signature(start) {
-            Some(Self::Idx)
-        } else {
+        let signatures =
+            [(npy::SIGNATURE, Self::Npy), (y4m::SIGNATURE, Self::Y4m), (b"fLaC", Self::Sound)];
+        let signed = signatures.into_iter().find(|(signature, _)| start.starts_with(signature));
+        (signed.map(|(_, format)| format)).or(idx::has_signature(start).then_some(Self::Idx)).or(
             image::guess_format(start)
                 .is_ok_and(|format| certain(format) && picture::is_readable(format))
-                .then_some(Self::Picture)
+                .then_some(Self::Picture),
+        )
+    }
+
+    /// For a file that was asked for by name, and so is surely meant as data.
+    pub fn of_named(path: &Path) -> Result<Option<Self>> {
+        let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        Ok(Self::of(path)?.or(match ending.as_str() {
+            "txt" | "dat" => Some(Self::Delimited),
+            "bin" => Some(Self::Cifar),
+            "ts" | "mxf" | "dv" | "asf" | "vob" | "ivf" | "nut" => Some(Self::Video),
+            _ => None,
+        }))
+    }
+
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Picture | Self::CameraRaw => Kind::Picture,
+            Self::Y4m | Self::Video => Kind::Video,
+            Self::Sound => Kind::Sound,
+            Self::Idx | Self::Cifar => Kind::Collection,
+            Self::Npy | Self::Npz | Self::Mat => Kind::Array,
+            Self::Delimited | Self::Arff => Kind::Table,
         }
-    }
-
-    pub fn is_picture(self) -> bool {
-        matches!(self, Self::Picture | Self::CameraRaw)
-    }
-
-    /// Reads a file of one of the array formats.
-    pub fn read_array(self, path: &Path) -> Result<RawArray> {
-        let array = if self == Self::Npy { npy::read(open(path)?) } else { idx::read(open(path)?) };
-        array.map_err(|problem| Error::file(path, problem))
     }
 }
 
-/// A file's contents, unpacked if it is gzipped.
-fn open(path: &Path) -> Result<Box<dyn Read>> {
-    let mut file = BufReader::new(File::open(path).map_err(Error::reading(path))?);
+impl Kind {
+    /// Whether a file is one recording, of which there are usually many.
+    pub fn is_recording(self) -> bool {
+        matches!(self, Self::Sound | Self::Video | Self::Picture)
+    }
+}
+
+/// A file's contents, unpacked if it is gzipped. `-` is standard input.
+pub(super) fn open(path: &Path) -> Result<Box<dyn BufRead>> {
+    let file: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(path).map_err(Error::reading(path))?)
+    };
+    let mut file = BufReader::new(file);
     let gzipped = file.fill_buf().map_err(Error::reading(path))?.starts_with(&[0x1f, 0x8b]);
-    Ok(if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) })
+    Ok(if gzipped { Box::new(BufReader::new(MultiGzDecoder::new(file))) } else { Box::new(file) })
 }

@@ -2,19 +2,37 @@
 
 mod array;
 mod axes;
+mod clip;
 mod dataset;
 mod element;
 mod folder;
 mod format;
+mod options;
+mod reader;
+mod table;
+
+// A file for each format.
+mod arff;
+mod cifar;
+mod delimited;
+mod ffmpeg;
 mod idx;
 mod jpeg;
+mod mat;
 mod npy;
 mod npz;
 mod picture;
+mod sound;
+mod tiff;
+mod y4m;
+
+mod numbers;
 
 pub use axes::Axes;
-pub use dataset::{Dataset, Origin, Part, ReadOptions};
+pub use dataset::{Dataset, Origin, Part};
 pub use npy::NpyWriter;
 pub use npz::SparseWriter;
+pub use options::{Decimal, Missing, ReadOptions, TableOptions};
+pub use table::{SetAside, Table, TextColumn};
 
 pub use crate::atomic::AtomicFile;

@@ -13,14 +13,18 @@ use crate::error::{Error, Result};
 
 pub(super) const SIGNATURE: &[u8] = b"\x93NUMPY";
 
-pub(super) fn read(mut reader: impl Read) -> Result<RawArray, String> {
-    let header = NpyHeader::from_reader(&mut reader).map_err(|error| {
+pub(super) fn read_header(reader: impl Read) -> Result<NpyHeader, String> {
+    NpyHeader::from_reader(reader).map_err(|error| {
         let cause = error.to_string();
         format!(
             "the .npy header is damaged or cut short ({})",
             cause.lines().next().unwrap_or_default()
         )
-    })?;
+    })
+}
+
+pub(super) fn read(mut reader: impl Read) -> Result<RawArray, String> {
+    let header = read_header(&mut reader)?;
     let dtype = header.dtype();
     let element = element(&dtype)
         .ok_or_else(|| format!("found dtype {}, expected real numbers", dtype.descr()))?;

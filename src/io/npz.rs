@@ -1,14 +1,41 @@
 //! NumPy's `.npz` archives.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use zip::write::SimpleFileOptions;
-use zip::{CompressionMethod, ZipWriter};
+use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
+use super::array::{RawArray, choose_variable};
 use super::{AtomicFile, npy};
 use crate::code::Codes;
 use crate::error::{Error, Result};
+
+/// Reads one array of an archive.
+pub(super) fn read(file: File, variable: Option<&str>) -> Result<RawArray, String> {
+    let damaged = |error| format!("the archive is damaged or cut short ({error})");
+    let mut archive = ZipArchive::new(io::BufReader::new(file)).map_err(damaged)?;
+    let mut arrays = Vec::new();
+    for index in 0..archive.len() {
+        let entry = archive.by_index(index).map_err(damaged)?;
+        let name = entry.name().trim_end_matches(".npy").to_owned();
+        arrays.push((
+            name,
+            npy::read_header(entry)?
+                .shape()
+                .iter()
+                .map(|&length| length as usize)
+                .collect::<Vec<_>>(),
+        ));
+    }
+    let shapes: Vec<(&str, &[usize])> =
+        arrays.iter().map(|(name, shape)| (&name[..], &shape[..])).collect();
+    if variable.is_none() && shapes.iter().any(|&(name, _)| name == "indptr") {
+        return Err("found a sparse matrix, expected a dense array".into());
+    }
+    npy::read(archive.by_index(choose_variable(&shapes, variable)?).map_err(damaged)?)
+}
 
 /// Writes sparse codes, some rows at a time, as an archive that `scipy.sparse.load_npz` opens.
 /// The file appears once it is complete. Until then the non-zeros wait in temporary files.
@@ -29,7 +56,7 @@ pub struct SparseWriter {
     rows: usize,
     nonzeros: usize,
     /// What SciPy calls `indptr`, `indices` and `data`, little-endian.
-    spools: [std::fs::File; 3],
+    spools: [File; 3],
 }
 
 impl SparseWriter {

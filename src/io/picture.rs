@@ -4,12 +4,13 @@ use std::io::Cursor;
 use std::path::Path;
 
 use image::codecs::gif::GifDecoder;
-use image::metadata::Orientation;
-use image::{AnimationDecoder, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use image::codecs::png::PngDecoder;
+use image::codecs::webp::WebPDecoder;
+use image::{AnimationDecoder, DynamicImage, Frames, ImageDecoder, ImageFormat, ImageReader};
 
 use super::array::{RawArray, StoredArray};
 use super::element::{Element, Number};
-use super::jpeg;
+use super::{jpeg, tiff};
 use crate::error::{Error, Result};
 use crate::signal::{Shape, Source};
 
@@ -18,8 +19,17 @@ pub(super) type Failure = Box<dyn std::error::Error>;
 
 pub(super) const READABLE: &str = "PNG, JPEG, TIFF, BMP, GIF, WebP or PNM";
 
-/// Reads a picture by its contents, whatever its name says.
-pub(super) fn read(path: &Path) -> Result<StoredArray> {
+/// An image as its decoder gives it.
+pub(super) struct Page {
+    pub pixels: StoredArray,
+    /// As EXIF numbers it: 1 is upright.
+    pub orientation: u8,
+    /// Whether the last channel is opacity.
+    pub has_alpha: bool,
+}
+
+/// Hands each page or frame of a picture to `take`. It goes by the contents, whatever the name says.
+pub(super) fn read(path: &Path, mut take: impl FnMut(StoredArray) -> Result<()>) -> Result<()> {
     let bytes = std::fs::read(path).map_err(Error::reading(path))?;
     let Some(format) = image::guess_format(&bytes).ok().filter(|&format| is_readable(format))
     else {
@@ -30,66 +40,134 @@ pub(super) fn read(path: &Path) -> Result<StoredArray> {
         };
         return Err(Error::file(path, format!("found {found}, expected {READABLE}")));
     };
-    let array = decode(&bytes, format).map_err(|failure| {
-        let name = format!("{format:?}").to_uppercase();
-        Error::file(path, format!("cannot be read as {name}: {}", failure.to_string().trim()))
-    })?;
-    let picture =
-        array.into_samples(Some(&"hwc".parse()?)).map_err(|problem| Error::file(path, problem))?;
-    without_alpha(picture)
+    let mut take_page = |Page { pixels, orientation, has_alpha }| {
+        let pixels = upright(if has_alpha { without_alpha(pixels)? } else { pixels }, orientation);
+        Ok(take(pixels)?)
+    };
+    decode(bytes, format, &mut take_page).map_err(|failure| match failure.downcast::<Error>() {
+        Ok(own) => own.at(path.display()),
+        Err(failure) => Error::file(
+            path,
+            format!(
+                "cannot be read as {}: {}",
+                format!("{format:?}").to_uppercase(),
+                failure.to_string().trim()
+            ),
+        ),
+    })
+}
+
+/// Whether a picture can be read, and has more than one page or frame.
+pub(super) fn has_frames(path: &Path) -> bool {
+    let mut pages = 0;
+    let _ = read(path, |_| {
+        pages += 1;
+        if pages < 2 { Ok(()) } else { Err(Error::Cancelled) }
+    });
+    pages > 1
 }
 
 pub(super) fn is_readable(format: ImageFormat) -> bool {
-    format == ImageFormat::Jpeg || format.reading_enabled()
+    matches!(format, ImageFormat::Jpeg | ImageFormat::Tiff) || format.reading_enabled()
 }
 
 pub(super) fn check_size(height: usize, width: usize, channels: usize) -> Result<(), Failure> {
-    Shape::new(&[height, width, channels]).map(drop).map_err(|error| error.problem().into())
+    Ok(Shape::new(&[height, width, channels]).map(drop)?)
 }
 
-fn decode(bytes: &[u8], format: ImageFormat) -> Result<RawArray, Failure> {
-    let has_frames = match format {
-        ImageFormat::Gif => GifDecoder::new(Cursor::new(bytes))?.into_frames().nth(1).is_some(),
-        ImageFormat::Tiff => tiff::decoder::Decoder::new(Cursor::new(bytes))?.more_images(),
-        _ => false,
-    };
-    if has_frames {
-        return Err("found several frames, expected one; save them as a .npy array".into());
+fn decode(
+    bytes: Vec<u8>,
+    format: ImageFormat,
+    take: &mut dyn FnMut(Page) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    match format {
+        ImageFormat::Jpeg => {
+            return jpeg::decode(&bytes)
+                .and_then(|(image, orientation)| take(page(image, orientation.to_exif())?));
+        }
+        ImageFormat::Tiff => return tiff::decode(bytes, take),
+        _ => {}
     }
-    let (mut image, orientation) = if format == ImageFormat::Jpeg {
-        jpeg::decode(bytes)?
-    } else {
-        decode_still(bytes, format)?
+    let mut decoder = ImageReader::with_format(Cursor::new(&bytes), format).into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    check_size(height as usize, width as usize, decoder.color_type().channel_count().into())?;
+    let orientation = decoder.orientation()?.to_exif();
+    let Some(frames) = animation(&bytes, format)? else {
+        return take(page(DynamicImage::from_decoder(decoder)?, orientation)?);
     };
-    image.apply_orientation(orientation);
-    let channels = usize::from(image.color().channel_count());
+    // Frames must share their depth and channels, so their opacity is simply dropped.
+    frames.into_iter().try_for_each(|frame| {
+        take(page(DynamicImage::from(frame?.into_buffer()).into_rgb8().into(), orientation)?)
+    })
+}
+
+fn animation(bytes: &[u8], format: ImageFormat) -> Result<Option<Frames<'_>>, Failure> {
+    let cursor = || Cursor::new(bytes);
+    Ok(match format {
+        ImageFormat::Gif if GifDecoder::new(cursor())?.into_frames().nth(1).is_some() => {
+            Some(GifDecoder::new(cursor())?.into_frames())
+        }
+        ImageFormat::Png if PngDecoder::new(cursor())?.is_apng()? => {
+            Some(PngDecoder::new(cursor())?.apng()?.into_frames())
+        }
+        ImageFormat::WebP => Some(WebPDecoder::new(cursor())?)
+            .filter(WebPDecoder::has_animation)
+            .map(WebPDecoder::into_frames),
+        _ => None,
+    })
+}
+
+fn page(image: DynamicImage, orientation: u8) -> Result<Page, Failure> {
+    let (channels, has_alpha) =
+        (usize::from(image.color().channel_count()), image.color().has_alpha());
     let number = match usize::from(image.color().bytes_per_pixel()) / channels {
         1 => Number::U8,
         2 => Number::U16,
         _ => Number::F32,
     };
     let shape = vec![image.height() as usize, image.width() as usize, channels];
-    Ok(RawArray {
+    let raw = RawArray {
         element: Element::native(number),
         shape,
         column_major: false,
         bytes: image.into_bytes(),
-    })
+    };
+    Ok(Page { pixels: raw.into_samples(Some(&"hwc".parse()?))?, orientation, has_alpha })
 }
 
-fn decode_still(bytes: &[u8], format: ImageFormat) -> Result<(DynamicImage, Orientation), Failure> {
-    let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
-    let (width, height) = decoder.dimensions();
-    check_size(height as usize, width as usize, decoder.color_type().channel_count().into())?;
-    let orientation = decoder.orientation()?;
-    Ok((DynamicImage::from_decoder(decoder)?, orientation))
+fn upright(picture: StoredArray, orientation: u8) -> StoredArray {
+    if !(2..=8).contains(&orientation) {
+        return picture;
+    }
+    let ([_, height, width], pixel) =
+        (picture.shape.dims, picture.shape.channels * picture.element.size());
+    let mut view = ndarray::ArrayView3::from_shape((height, width, pixel), &picture.bytes)
+        .expect("the bytes fill the shape");
+    for (axis, flipped) in
+        [matches!(orientation, 3 | 4 | 6 | 7), matches!(orientation, 2 | 3 | 7 | 8)]
+            .into_iter()
+            .enumerate()
+    {
+        if flipped {
+            view.invert_axis(ndarray::Axis(axis));
+        }
+    }
+    if orientation >= 5 {
+        view.swap_axes(0, 1);
+    }
+    let shape = Shape { dims: [1, view.dim().0, view.dim().1], ..picture.shape };
+    StoredArray {
+        shape,
+        bytes: view.as_standard_layout().into_owned().into_raw_vec_and_offset().0,
+        ..picture
+    }
 }
 
 /// Drops the alpha channel, unless the picture is drawn in it alone: one colour on a clear ground.
 /// That is laid over white or, if the colour is light, over black.
 fn without_alpha(picture: StoredArray) -> Result<StoredArray> {
     let StoredArray { element, shape, .. } = picture;
-    if !matches!(shape.channels, 2 | 4) {
+    if shape.channels < 2 {
         return Ok(picture);
     }
     let opaque = Shape { channels: shape.channels - 1, ..shape };
@@ -113,6 +191,5 @@ fn without_alpha(picture: StoredArray) -> Result<StoredArray> {
     let alphas = pixels.chunks_exact(shape.channels).map(|pixel| pixel[opaque.channels]);
     let blended =
         alphas.flat_map(|alpha| ink.iter().map(move |ink| alpha * ink + (1.0 - alpha) * ground));
-    let bytes = blended.flat_map(f32::to_ne_bytes).collect();
-    Ok(StoredArray { element: Element::native(Number::F32), shape: opaque, len: 1, bytes })
+    Ok(StoredArray::of_floats(opaque, 1, &blended.collect::<Vec<_>>()))
 }

@@ -59,7 +59,12 @@ macro_rules! with_size {
 
 #[inline(always)]
 pub(super) fn dense<S: Simd>(simd: S, strips: Strips, rows: DenseView, sink: &mut impl Sink) {
-    if S::f32s::LEN == 16 {
+    if S::f32s::LEN == 16 && rows.len() == 1 {
+        // A lone row needs more strips at once to keep the multipliers busy.
+        for (first, size) in strips.groups(8) {
+            with_size!(size, [1, 2, 3, 4, 5, 6, 7, 8], lone_row(simd, strips, first, rows, sink));
+        }
+    } else if S::f32s::LEN == 16 {
         for (first, size) in strips.groups(3) {
             with_size!(size, [1, 2, 3], dense_group(simd, strips, first, rows, sink));
         }
@@ -68,6 +73,17 @@ pub(super) fn dense<S: Simd>(simd: S, strips: Strips, rows: DenseView, sink: &mu
             dense_group::<_, 1>(simd, strips, first, rows, sink);
         }
     }
+}
+
+#[inline(always)]
+fn lone_row<S: Simd, const N: usize>(
+    simd: S,
+    strips: Strips,
+    first: usize,
+    rows: DenseView,
+    sink: &mut impl Sink,
+) {
+    dense_tile::<_, 1, N>(simd, strips, first, rows, [0], sink);
 }
 
 #[inline(always)]

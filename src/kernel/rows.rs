@@ -27,11 +27,19 @@ impl DenseRows {
     }
 
     pub fn from_array(array: ArrayView2<f32>) -> Self {
-        let mut rows = Self::zeros(array.nrows(), array.ncols());
-        for (target, row) in rows.iter_mut().zip(array.rows()) {
-            row.assign_to(&mut target[..row.len()]);
+        let (len, width) = array.dim();
+        let mut lines = Vec::with_capacity(len * width.div_ceil(LANES));
+        for row in array.rows() {
+            let row = row.as_standard_layout();
+            let (whole, rest) = row.as_slice().expect("the layout is standard").as_chunks();
+            lines.extend(whole.iter().map(|&values| Line(values)));
+            lines.extend(
+                (!rest.is_empty()).then(|| {
+                    Line(std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(0.0)))
+                }),
+            );
         }
-        rows
+        Self { lines, width, len }
     }
 
     pub fn to_array(&self) -> Array2<f32> {

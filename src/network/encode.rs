@@ -6,14 +6,14 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::Hierarchy;
-use super::input::{Input, shapes_of};
+use super::input::{Input, LONG_CLIP, shapes_of};
 use super::layout::top_grid;
 use super::recipe::validate_resize;
 use super::stack::Stack;
 use crate::code::Codes;
 use crate::error::{Error, Result, require};
 use crate::kernel::{Row, SparseRows};
-use crate::signal::{Pooler, Pooling, Shape, Size, Source};
+use crate::signal::{Map, Pooler, Pooling, Shape, Size, Source, Window};
 
 /// Which output to take, and how to give samples of mixed sizes codes of one length.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -170,16 +170,32 @@ impl Encoder<'_> {
     }
 
     fn write(&self, samples: Range<usize>, rows: &mut [f32]) -> Result<()> {
-        let input = self.input.read(self.source, samples.clone())?;
-        match self.pooler {
-            None => self.stack.write_output(&input, rows),
-            Some(mut pooler) => {
-                // Each sample of a stack is one step of time, and gets regions of its own.
-                pooler.regions[0] *= samples.len();
-                let grid = self.stack.grid(input.window.dims);
-                rows.fill(pooler.start());
-                self.stack.for_each_tile(&input, |tile| pooler.add(tile, grid, rows));
-            }
+        let shape = self.source.shape(samples.start);
+        let mut dims = self.input.shape_after(shape)?.dims;
+        // Each sample of a stack is one step of time, and is pooled over regions of its own.
+        dims[0] *= samples.len();
+        let (grid, mut pooler) = (Window::whole(self.stack.grid(dims)), self.pooler);
+        if let Some(pooler) = &mut pooler {
+            pooler.regions[0] *= samples.len();
+            rows.fill(pooler.start());
+        }
+        let mut take = |tile: &Map| match pooler {
+            Some(pooler) => pooler.add(tile, grid.dims, rows),
+            None => tile.add_to(grid, rows),
+        };
+        if !self.input.is_long(shape) {
+            self.stack.for_each_tile(&self.input.read(self.source, samples)?, grid, take);
+            return Ok(());
+        }
+        let stretch =
+            [(grid.dims[0] * LONG_CLIP / shape.values()).max(8), grid.dims[1], grid.dims[2]];
+        for window in (0..grid.tiling(stretch).len()).map(|index| grid.tile(stretch, index)) {
+            let frames = self.input.read_frames(
+                self.source,
+                samples.start,
+                self.stack.frames_seen(dims, window),
+            )?;
+            self.stack.for_each_tile(&frames, window, &mut take);
         }
         Ok(())
     }

@@ -61,7 +61,18 @@ impl Hierarchy {
     pub fn field(&self, layer: usize) -> Result<Shape> {
         let field =
             self.up_to(layer)?.geometries().fold(Geometry::POINT, |field, upper| field.then(upper));
-        Ok(Shape { axes: self.input.axes, dims: field.patch, channels: self.input.channels })
+        let rate = self
+            .input
+            .recipe
+            .sample_rate
+            .filter(|_| self.input.recipe.spectrogram == 0)
+            .unwrap_or(0);
+        Ok(Shape {
+            axes: self.input.axes,
+            dims: field.patch,
+            channels: self.input.channels_after(),
+            rate,
+        })
     }
 
     /// A [`Column`] for each neuron of a layer.

@@ -204,7 +204,7 @@ fn assign<T: Serialize + DeserializeOwned>(
         let message = error.to_string();
         let expected =
             match message.rsplit_once("expected ").map_or(message.as_str(), |(_, rest)| rest) {
-                "usize" => "a whole number, 0 or more",
+                "usize" | "u32" => "a whole number, 0 or more",
                 "f64" => "a number",
                 "a boolean" => "true or false",
                 "string or map" | "map or string" => "a name",

@@ -19,7 +19,7 @@ impl Layout {
         let input = Input::for_data(&recipe.input, &shapes)?;
         let mut layout = Self { input, layers: Vec::new() };
         let mut grids = layout.grids(&shapes, source)?;
-        let mut channels = layout.input.channels;
+        let mut channels = layout.input.channels_after();
         for (index, layer) in recipe.layers.iter().enumerate() {
             let in_layer = |error: Error| error.in_layer(index);
             let whole = Size::of(grids[0], layout.input.axes);
@@ -79,6 +79,12 @@ pub(super) fn geometry_of(recipe: &LayerRecipe, axes: usize) -> Result<Geometry>
         "padding",
         recipe.padding,
         format!("less than the patch of {patch} along each axis"),
+    )?;
+    require(
+        !recipe.remove_still || geometry.patch[0] > 1,
+        "remove_still",
+        format!("a patch of {patch}"),
+        "one of several frames of video",
     )?;
     let blurrable = recipe.blur == 0.0 || volume(geometry.patch) <= limits::BLURRED_CELLS;
     require(

@@ -170,13 +170,13 @@ fn unpack(bytes: &[u8]) -> Result<(Value, Tensors), Box<dyn std::error::Error>> 
 }
 
 fn assemble(description: Description, mut tensors: Tensors) -> Result<Hierarchy> {
-    let Description { format, recipe, axes, mut channels, layers: states } = description;
+    let Description { format, recipe, axes, channels, layers: states } = description;
     let recipe = Recipe::from_tables(recipe)?;
     require(format == FORMAT, "format", format, FORMAT)?;
     require(axes <= 3, "axes", axes, "0 to 3")?;
     require(states.len() == recipe.layers.len(), "layers", states.len(), recipe.layers.len())?;
     let input = Input::new(&recipe.input, axes, channels)?;
-    let mut layers = Vec::new();
+    let (mut layers, mut channels) = (Vec::new(), input.channels_after());
     for (index, (layer, state)) in recipe.layers.into_iter().zip(states).enumerate() {
         let patches = Patches::new(&layer, geometry_of(&layer, axes)?, axes, channels);
         channels = layer.node.neurons;

@@ -20,20 +20,27 @@ pub(super) struct Patches {
 impl Patches {
     /// With no cut or floor yet: those wait for the scale of the data.
     pub fn new(recipe: &LayerRecipe, geometry: Geometry, axes: usize, channels: usize) -> Self {
-        let normaliser =
-            Normaliser { remove_mean: recipe.remove_mean == Some(true), ..Normaliser::default() };
+        let normaliser = Normaliser {
+            remove_mean: recipe.remove_mean == Some(true),
+            still_frames: if recipe.remove_still { geometry.patch[0] } else { 0 },
+            ..Normaliser::default()
+        };
         let blur = (recipe.blur > 0.0).then(|| Arc::new(Blur::new(geometry.patch, recipe.blur)));
         Self { axes, channels, geometry, normaliser, blur, whitened: recipe.node.whiten }
     }
 
     pub fn shape(&self) -> Shape {
-        Shape { axes: self.axes, dims: self.geometry.patch, channels: self.channels }
+        Shape { axes: self.axes, dims: self.geometry.patch, channels: self.channels, rate: 0 }
     }
 
     /// No rows, in the layout that patches of `map` keep until they reach the features.
     pub fn buffer(&self, map: &Map) -> Rows {
         let inputs = self.shape().values();
-        if matches!(map.cells, Cells::Sparse(_)) && !self.normaliser.remove_mean && !self.whitened {
+        if matches!(map.cells, Cells::Sparse(_))
+            && !self.normaliser.remove_mean
+            && self.normaliser.still_frames == 0
+            && !self.whitened
+        {
             Rows::Sparse(SparseRows::new(inputs))
         } else {
             Rows::Dense(DenseRows::new(inputs))
@@ -48,13 +55,13 @@ impl Patches {
         self.normaliser.apply(rows);
     }
 
-    /// As [`Patches::prepare`], and returns what was taken from each patch.
-    pub fn prepare_noting(&self, rows: &mut Rows) -> Vec<Taken> {
+    /// As [`Patches::prepare`], and returns what was taken from each patch, with its mean frame.
+    pub fn prepare_noting(&self, rows: &mut Rows) -> Vec<(Taken, Vec<f32>)> {
         if let Some(blur) = &self.blur {
             blur.apply(rows);
         }
         let mut taken = Vec::new();
-        self.normaliser.apply_noting(rows, |note| taken.push(note));
+        self.normaliser.apply_noting(rows, |note, still| taken.push((note, still.to_vec())));
         taken
     }
 

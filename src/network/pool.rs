@@ -5,7 +5,7 @@ use std::ops::Range;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use super::input::Input;
+use super::input::{Input, LONG_CLIP};
 use super::patches::Patches;
 use super::schedule::Visit;
 use super::stack::Stack;
@@ -76,13 +76,53 @@ impl Supply<'_> {
     }
 
     fn pieces(&self, stack: &[Visit], patches: &Patches) -> Result<Vec<Piece>> {
-        let input = self.input.read(self.source, stack.iter().map(|visit| visit.sample))?;
-        let grid = Window::whole(self.below.grid(input.window.dims));
-        let piece = |&(mut nodes): &Window| {
-            nodes.dims[0] *= stack.len();
-            Piece { nodes, below: self.below.window(&input, patches.geometry.seen_by(nodes, grid)) }
+        let (sample, shape) = (stack[0].sample, self.source.shape(stack[0].sample));
+        let mut dims = self.input.shape_after(shape)?.dims;
+        dims[0] *= stack.len();
+        let grid = Window::whole(self.below.grid(dims));
+        let cut = |input: &Map, tiles: &[Window]| -> Vec<Piece> {
+            let piece = |&(mut nodes): &Window| {
+                nodes.dims[0] *= stack.len();
+                Piece {
+                    nodes,
+                    below: self.below.window(input, patches.geometry.seen_by(nodes, grid)),
+                }
+            };
+            tiles.par_iter().map(piece).collect()
         };
-        Ok(stack[0].tiles.par_iter().map(piece).collect())
+        if !self.input.is_long(shape) {
+            return Ok(cut(
+                &self.input.read(self.source, stack.iter().map(|visit| visit.sample))?,
+                &stack[0].tiles,
+            ));
+        }
+
+        // Tiles that overlap in time share one reading of their frames.
+        let frames =
+            |tile: &Window| self.below.frames_seen(dims, patches.geometry.seen_by(*tile, grid));
+        let (mut tiles, mut stretches) =
+            (stack[0].tiles.clone(), Vec::<(Range<usize>, Vec<Window>)>::new());
+        tiles.sort_by_key(|tile| tile.start[0]);
+        let longest = (LONG_CLIP / shape.with_frames(1).values()).max(2 * frames(&tiles[0]).len());
+        for (tile, seen) in tiles.iter().zip(tiles.iter().map(frames)) {
+            match stretches.last_mut() {
+                Some((stretch, tiles))
+                    if seen.start <= stretch.end && seen.end - stretch.start <= longest =>
+                {
+                    stretch.end = stretch.end.max(seen.end);
+                    tiles.push(*tile);
+                }
+                _ => stretches.push((seen, vec![*tile])),
+            }
+        }
+        let mut pieces = Vec::new();
+        for group in stretches.chunks(rayon::current_num_threads()) {
+            let read = group.par_iter().map(|(frames, tiles)| {
+                Ok(cut(&self.input.read_frames(self.source, sample, frames.clone())?, tiles))
+            });
+            pieces.extend(read.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+        }
+        Ok(pieces)
     }
 }
 

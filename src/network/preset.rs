@@ -29,7 +29,7 @@ macro_rules! presets {
 impl Preset {
     /// Every preset.
     pub const ALL: &[Self] =
-        presets!["mnist", "mnist-sparse", "photos", "photos-sparse", "video", "clusters"];
+        presets!["mnist", "mnist-sparse", "photos", "photos-sparse", "video", "audio", "clusters"];
 
     /// Looks one up.
     ///
@@ -55,6 +55,7 @@ impl Preset {
             ([28, 28], 1) if uniform => "mnist",
             ([_, _], _) => "photos",
             ([_, _, _], _) => "video",
+            ([_], _) if first.sample_rate().is_some() || !uniform => "audio",
             _ => "clusters",
         });
         // Samples too small to take patches from are clustered whole.

@@ -47,8 +47,8 @@ pub enum Colour {
     Colour,
 }
 
-/// What is done to each whole image or video, in this order, before patches are taken.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// What is done to each whole sample, in this order, before patches are taken.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct InputRecipe {
     /// Grey or colour.
@@ -57,6 +57,26 @@ pub struct InputRecipe {
     pub resize: Option<Size>,
     /// The width, in pixels, of a Laplacian of Gaussian filter that brings out edges. 0 for none.
     pub log_sigma: f64,
+    /// Whether a sound's channels are mixed into one.
+    pub mono: bool,
+    /// The samples a second that every sound is brought to. By default the lowest in the training data.
+    pub sample_rate: Option<u32>,
+    /// The window, in samples, of a log spectrogram to learn from in place of the waveform. 0 for
+    /// none. Windows overlap by half, and a patch then counts them.
+    pub spectrogram: usize,
+}
+
+impl Default for InputRecipe {
+    fn default() -> Self {
+        Self {
+            colour: Colour::Auto,
+            resize: None,
+            log_sigma: 0.0,
+            mono: true,
+            sample_rate: None,
+            spectrogram: 0,
+        }
+    }
 }
 
 /// The settings of a [`Layer`](super::Layer). Sizes count pixels in the first layer, and the nodes
@@ -79,6 +99,8 @@ pub struct LayerRecipe {
     /// Whether to subtract each patch's mean. By default only in a first layer that has a
     /// `patch`, where brightness would otherwise drown out form.
     pub remove_mean: Option<bool>,
+    /// For video, whether to subtract each patch's mean frame, which leaves only what moves.
+    pub remove_still: bool,
     /// Patches fainter than this share of a typical one are blank: they are not learned from, and
     /// their output is zero. "Typical" is the upper quartile of the training patches' norms.
     pub blank: f64,
@@ -111,6 +133,7 @@ impl From<NodeRecipe> for LayerRecipe {
             padding: 0.into(),
             blur: 0.0,
             remove_mean: None,
+            remove_still: false,
             blank: 0.0,
             contrast: false,
             contrast_floor: 0.1,
@@ -182,6 +205,19 @@ impl InputRecipe {
             sigma,
             "0.3 to 100, or 0 for none",
         )?;
+        let (rate, window) = (self.sample_rate.unwrap_or(1), self.spectrogram);
+        require(
+            (1..=limits::SAMPLE_RATE).contains(&rate),
+            "input.sample_rate",
+            rate,
+            format!("1 to {}", limits::SAMPLE_RATE),
+        )?;
+        require(
+            window == 0 || (4..=1 << 16).contains(&window),
+            "input.spectrogram",
+            window,
+            "4 to 65536, or 0 for none",
+        )?;
         self.resize.map_or(Ok(()), |size| validate_resize(size, "input.resize"))
     }
 }
@@ -200,6 +236,14 @@ impl Recipe {
     /// These layers, over unfiltered input, with seed 0.
     pub fn new(layers: impl IntoIterator<Item = LayerRecipe>) -> Self {
         Self { layers: layers.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Whether the first layer's patch spans time as well as space.
+    pub fn is_for_video(&self) -> bool {
+        self.layers
+            .first()
+            .and_then(|layer| layer.patch)
+            .is_some_and(|patch| patch.numbers().len() == 3)
     }
 
     /// Changes every layer to the thesis's own settings: see [`NodeRecipe::thesis`].

@@ -150,7 +150,7 @@ impl Layer {
 
         let mut overlap = Overlap::new(geometry.seen_by(tile, below.window), below.channels);
         let mut weights = vec![0.0; self.node.neurons()];
-        for (index, (node, taken)) in tile.cells().zip(taken).enumerate() {
+        for (index, (node, (taken, still))) in tile.cells().zip(taken).enumerate() {
             let white = if kind == Output::Codes {
                 self.node.combine(codes.cell(index))
             } else {
@@ -174,6 +174,7 @@ impl Layer {
                 );
             }
             patch.iter_mut().for_each(|value| *value = taken.mean + taken.divisor * *value);
+            patch.iter_mut().zip(still.iter().cycle()).for_each(|(value, still)| *value += still);
             overlap.add(geometry, node, &self.patches.unblur(patch));
         }
         overlap

@@ -1,5 +1,7 @@
 //! Running several layers on a sample, or on just the part of it that is wanted.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::Layer;
@@ -37,7 +39,7 @@ impl<'a> Stack<'a> {
             None => input.crop(window),
             Some((top, [])) => top.apply(input, window),
             Some((top, below)) => {
-                let grid = Window::whole(Self(below).grid(input.window.dims));
+                let grid = Window::whole(Self(below).grid(input.window.end()));
                 top.apply(
                     &Self(below).window(input, top.patches.geometry.seen_by(window, grid)),
                     window,
@@ -46,34 +48,33 @@ impl<'a> Stack<'a> {
         }
     }
 
-    /// Hands the top layer's output to `visit`, tile by tile, in order.
-    pub fn for_each_tile(self, input: &Map, mut visit: impl FnMut(&Map)) {
-        let grid = Window::whole(self.grid(input.window.dims));
+    /// The frames, of a clip of `dims`, that a window of the top layer's nodes sees.
+    pub fn frames_seen(self, dims: Dims, window: Window) -> Range<usize> {
+        match self.0.split_last() {
+            None => window.start[0]..window.end()[0],
+            Some((top, below)) => Self(below).frames_seen(
+                dims,
+                top.patches.geometry.seen_by(window, Window::whole(Self(below).grid(dims))),
+            ),
+        }
+    }
+
+    /// Hands a window of the top layer's output to `visit`, tile by tile, in order.
+    pub fn for_each_tile(self, input: &Map, window: Window, mut visit: impl FnMut(&Map)) {
         let per_node = self
             .geometries()
             .skip(1)
             .fold(1usize, |nodes, layer| nodes.saturating_mul(volume(layer.stride)));
-        let tile = grid.tile_of_at_most((TILE / per_node).max(64));
-        let (tiles, at_once) = (grid.tiling(tile).len(), 4 * rayon::current_num_threads());
+        let tile = window.tile_of_at_most((TILE / per_node).max(64));
+        let (tiles, at_once) = (window.tiling(tile).len(), 4 * rayon::current_num_threads());
         for first in (0..tiles).step_by(at_once) {
             let group = (first..tiles.min(first + at_once)).into_par_iter();
             group
-                .map(|index| self.window(input, grid.tile(tile, index)))
+                .map(|index| self.window(input, window.tile(tile, index)))
                 .collect::<Vec<_>>()
                 .iter()
                 .for_each(&mut visit);
         }
-    }
-
-    /// Writes the top layer's whole output over zeros.
-    pub fn write_output(self, input: &Map, output: &mut [f32]) {
-        let grid = Window::whole(self.grid(input.window.dims));
-        self.for_each_tile(input, |tile| {
-            for (index, node) in tile.window.cells().enumerate() {
-                tile.cell(index)
-                    .add_to(&mut output[grid.index(node) * tile.channels..][..tile.channels]);
-            }
-        });
     }
 
     /// Projects the top layer's output down to the input.
@@ -90,12 +91,18 @@ impl<'a> Stack<'a> {
     /// The shape of the top layer's output over an input of `dims`.
     pub fn output_shape(self, dims: Dims) -> Shape {
         let top = self.0.last().expect("there is a layer");
-        Shape { axes: top.patches.axes, dims: self.grid(dims), channels: top.node.neurons() }
+        Shape {
+            axes: top.patches.axes,
+            dims: self.grid(dims),
+            channels: top.node.neurons(),
+            rate: 0,
+        }
     }
 
     pub fn output(self, input: &Map) -> Result<Sample> {
         let mut output = Sample::zeros(Shape::new(&self.output_shape(input.window.dims).to_vec())?);
-        self.write_output(input, &mut output.values);
+        let grid = Window::whole(output.shape.dims);
+        self.for_each_tile(input, grid, |tile| tile.add_to(grid, &mut output.values));
         Ok(output)
     }
 }

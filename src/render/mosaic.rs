@@ -3,7 +3,8 @@
 use std::io::Cursor;
 use std::path::Path;
 
-use image::{ImageFormat, RgbImage, imageops};
+use image::codecs::gif::{GifEncoder, Repeat};
+use image::{Delay, DynamicImage, Frame, ImageFormat, RgbImage, imageops};
 use rayon::prelude::*;
 
 use super::tile::{GAP, Shading};
@@ -20,7 +21,7 @@ const MOST_PIXELS: usize = 1 << 25;
 /// A picture of many features, in reading order, each scaled to its own strongest value.
 ///
 /// Zero is black or, if the features have negative values, a neutral grey. Video is drawn as a row
-/// of frames, and a row of a table as bars.
+/// of frames, a sound as its waveform or spectrogram, and a row of a table as bars.
 ///
 /// ```
 /// use striate::{Hierarchy, LayerRecipe, Recipe, render::Mosaic};
@@ -33,8 +34,10 @@ const MOST_PIXELS: usize = 1 << 25;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Mosaic {
-    image: RgbImage,
-    shown: usize,
+    /// Those that are shown.
+    features: Vec<Sample>,
+    group: usize,
+    shading: Shading,
 }
 
 impl Mosaic {
@@ -72,33 +75,46 @@ impl Mosaic {
         };
         let shading = Shading::suiting(features);
         let (width, height) = shading.draw(first).dimensions();
-        let (width, height) = (width + GAP_WIDTH, height + GAP_WIDTH);
-        let shown = features.len().min(MOST_PIXELS / (width as usize * height as usize)).max(1);
-        let group = group.clamp(1, shown) as u32;
+        let shown = features
+            .len()
+            .min(MOST_PIXELS / ((width + GAP_WIDTH) as usize * (height + GAP_WIDTH) as usize))
+            .max(1);
+        Ok(Self { features: features[..shown].to_vec(), group: group.clamp(1, shown), shading })
+    }
+
+    fn lay_out(&self, draw: impl Fn(&Sample) -> RgbImage + Sync + Send) -> RgbImage {
+        let tiles: Vec<RgbImage> = self.features.par_iter().map(draw).collect();
+        let (width, height) = (tiles[0].width() + GAP_WIDTH, tiles[0].height() + GAP_WIDTH);
+        let (count, group) = (tiles.len() as u32, self.group as u32);
         let across = group
-            * tiles_across(
-                (shown as u32).div_ceil(group),
-                f64::from(group * width) / f64::from(height),
+            * tiles_across(count.div_ceil(group), f64::from(group * width) / f64::from(height));
+        let mut image = RgbImage::from_pixel(
+            across * width + GAP_WIDTH,
+            count.div_ceil(across) * height + GAP_WIDTH,
+            GAP,
+        );
+        for (at, tile) in (0..).zip(&tiles) {
+            imageops::replace(
+                &mut image,
+                tile,
+                (at % across * width + GAP_WIDTH).into(),
+                (at / across * height + GAP_WIDTH).into(),
             );
-        let down = (shown as u32).div_ceil(across);
-        let mut image =
-            RgbImage::from_pixel(across * width + GAP_WIDTH, down * height + GAP_WIDTH, GAP);
-        for (at, feature) in (0..).zip(&features[..shown]) {
-            let (x, y) = (at % across * width + GAP_WIDTH, at / across * height + GAP_WIDTH);
-            imageops::replace(&mut image, &shading.draw(feature), x.into(), y.into());
         }
-        Ok(Self { image, shown })
+        image
     }
 
     /// How many features it shows: all of them, unless they would pass 32 megapixels.
     pub fn shown(&self) -> usize {
-        self.shown
+        self.features.len()
     }
 
     /// The picture as a PNG file's bytes.
     pub fn to_png(&self) -> Vec<u8> {
         let mut bytes = Cursor::new(Vec::new());
-        self.image.write_to(&mut bytes, ImageFormat::Png).expect("memory takes any PNG");
+        self.lay_out(|feature| self.shading.draw(feature))
+            .write_to(&mut bytes, ImageFormat::Png)
+            .expect("memory takes any PNG");
         bytes.into_inner()
     }
 
@@ -108,6 +124,26 @@ impl Mosaic {
     /// If the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         AtomicFile::write_bytes(path, &self.to_png())
+    }
+
+    /// Writes it as a GIF, in which features of video play their frames in a loop.
+    ///
+    /// # Errors
+    /// If the file cannot be written, or the picture is too large for the format.
+    pub fn save_gif(&self, path: impl AsRef<Path>) -> Result<()> {
+        let frames = (0..self.features[0].shape().dims[0]).map(|time| {
+            let image =
+                DynamicImage::from(self.lay_out(|feature| self.shading.draw_frame(feature, time)));
+            Frame::from_parts(image.into_rgba8(), 0, 0, Delay::from_numer_denom_ms(200, 1))
+        });
+        let mut bytes = Vec::new();
+        let mut encoder = GifEncoder::new_with_speed(&mut bytes, 10);
+        encoder
+            .set_repeat(Repeat::Infinite)
+            .and_then(|()| encoder.encode_frames(frames))
+            .map_err(|error| Error::file(path.as_ref(), error))?;
+        drop(encoder);
+        AtomicFile::write_bytes(path, &bytes)
     }
 }
 

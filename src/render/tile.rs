@@ -11,7 +11,7 @@ const HEIGHT: usize = 40;
 pub(super) const GAP: Rgb<u8> = Rgb([38, 50, 74]);
 
 /// Turns a feature's values into levels of brightness.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Shading {
     /// Whether zero is a neutral grey, or black.
     pub signed: bool,
@@ -41,21 +41,31 @@ impl Shading {
         match shape.axes {
             // Long rows of a square number of values are nearly always flattened images.
             0 if side >= 8 && side * side == shape.channels => {
-                frames(Shape { axes: 2, dims: [1, side, side], channels: 1 }, &levels)
+                frames(Shape { axes: 2, dims: [1, side, side], channels: 1, rate: 0 }, &levels)
             }
             0 => self.bars(&levels),
-            1 if shape.channels == 1 => self.bars(&levels),
+            1 if shape.channels == 1 => waveform(&levels),
             1 => {
                 let (steps, channels) = (shape.dims[2], shape.channels);
                 let upright = (0..channels)
                     .rev()
                     .flat_map(|channel| (0..steps).map(move |step| step * channels + channel));
                 frames(
-                    Shape { axes: 2, dims: [1, channels, steps], channels: 1 },
+                    Shape { axes: 2, dims: [1, channels, steps], channels: 1, rate: 0 },
                     &upright.map(|at| levels[at]).collect::<Vec<_>>(),
                 )
             }
             _ => frames(shape, &levels),
+        }
+    }
+
+    /// One frame of a feature of video, shaded as in the whole. Other features have only the one.
+    pub fn draw_frame(self, feature: &Sample, time: usize) -> RgbImage {
+        let frame = feature.shape().with_frames(1);
+        if feature.shape().axes == 3 {
+            frames(frame, &self.levels(feature)[time * frame.values()..])
+        } else {
+            self.draw(feature)
         }
     }
 
@@ -74,6 +84,29 @@ impl Shading {
             if (row(high)..=row(low)).contains(&y) { Rgb([235; 3]) } else { Rgb([0; 3]) }
         })
     }
+}
+
+/// A line through the values.
+fn waveform(levels: &[f32]) -> RgbImage {
+    let width = (levels.len() * (160 / levels.len()).max(1)).min(256);
+    let step = (levels.len() - 1) as f32 / width as f32;
+    let between = |at: f32| {
+        let (before, after) =
+            (levels[at as usize], levels[(at as usize + 1).min(levels.len() - 1)]);
+        before + at.fract() * (after - before)
+    };
+    let mut image = RgbImage::new(width as u32, HEIGHT as u32);
+    for x in 0..width {
+        let (from, to) = (x as f32 * step, ((x + 1) as f32 * step).min((levels.len() - 1) as f32));
+        let passed = levels[from as usize + 1..].iter().take(to as usize - from as usize).copied();
+        let rows = passed
+            .chain([between(from), between(to)])
+            .map(|level| ((1.0 - level.max(0.0)) * (HEIGHT - 1) as f32).round() as u32);
+        let (top, bottom) =
+            rows.fold((u32::MAX, 0), |(top, bottom), row| (top.min(row), bottom.max(row)));
+        (top..=bottom).for_each(|y| image.put_pixel(x as u32, y, Rgb([235; 3])));
+    }
+    image
 }
 
 /// The frames from left to right. Channels that are not grey or colour are laid out as frames too.

@@ -6,10 +6,19 @@ use rayon::prelude::*;
 use crate::error::{Error, Result};
 use crate::kernel::all_finite;
 
+/// Values that one thread checks at a time.
+const CHUNK: usize = 1 << 20;
+
 /// Refuses NaN and infinity, naming the first by its row and column, counted from 0.
 pub(crate) fn check_finite(matrix: ArrayView2<f32>, name: &str) -> Result<()> {
-    let whole = matrix.as_slice_memory_order();
-    if whole.is_some_and(|values| values.par_chunks(1 << 18).all(all_finite)) {
+    let cleared = |values: &[f32]| {
+        if values.len() <= CHUNK {
+            all_finite(values)
+        } else {
+            values.par_chunks(CHUNK).all(all_finite)
+        }
+    };
+    if matrix.as_slice_memory_order().is_some_and(cleared) {
         return Ok(());
     }
     for (row, values) in matrix.axis_iter(Axis(0)).enumerate() {

@@ -25,6 +25,11 @@ impl Window {
         volume(self.dims)
     }
 
+    /// The lengths of a grid that ends where this does.
+    pub fn end(&self) -> Dims {
+        from_fn(|axis| self.start[axis] + self.dims[axis])
+    }
+
     /// The cell at `index`, with x varying fastest.
     pub fn cell(&self, index: usize) -> Dims {
         let [_, height, width] = self.dims;

@@ -36,6 +36,14 @@ impl Map {
         }
     }
 
+    /// Adds this to its place among the values of a whole grid.
+    pub fn add_to(&self, grid: Window, values: &mut [f32]) {
+        for (index, cell) in self.window.cells().enumerate() {
+            self.cell(index)
+                .add_to(&mut values[grid.index(cell) * self.channels..][..self.channels]);
+        }
+    }
+
     /// A dense copy of `window`, which lies within this map's.
     pub fn crop(&self, window: Window) -> Self {
         let patch = Geometry { patch: window.dims, ..Geometry::POINT };

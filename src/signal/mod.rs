@@ -13,6 +13,7 @@ mod patching;
 mod pooling;
 mod sample;
 mod size;
+pub(crate) mod sound;
 mod source;
 mod whiten;
 

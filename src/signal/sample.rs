@@ -5,7 +5,7 @@ use std::fmt;
 use ndarray::{ArrayD, ArrayView, ArrayView2, ArrayViewD, Axis, Dimension};
 
 use super::{Dims, Size, volume};
-use crate::error::{Error, Result, counted};
+use crate::error::{Error, Result, counted, require};
 use crate::kernel::all_finite;
 use crate::limits;
 
@@ -15,6 +15,8 @@ pub struct Shape {
     pub(crate) axes: usize,
     pub(crate) dims: Dims,
     pub(crate) channels: usize,
+    /// For a sound its samples a second, and otherwise 0.
+    pub(crate) rate: u32,
 }
 
 impl Shape {
@@ -37,7 +39,7 @@ impl Shape {
         }
         let mut dims = [1; 3];
         dims[3 - grid.len()..].copy_from_slice(grid);
-        Ok(Self { axes: grid.len(), dims, channels })
+        Ok(Self { axes: grid.len(), dims, channels, rate: 0 })
     }
 
     /// The grid's lengths in array order: none for a row, (y, x) for an image, (time, y, x) for video.
@@ -48,6 +50,16 @@ impl Shape {
     /// The values in each cell of the grid.
     pub fn channels(&self) -> usize {
         self.channels
+    }
+
+    /// For a sound, its samples a second.
+    pub fn sample_rate(&self) -> Option<u32> {
+        (self.rate > 0).then_some(self.rate)
+    }
+
+    /// A clip of frames of this shape, which unlike a sample in memory may be of any length.
+    pub(crate) fn with_frames(self, frames: usize) -> Self {
+        Self { axes: 3, dims: [frames, self.dims[1], self.dims[2]], ..self }
     }
 
     /// The grid's lengths and then the channels.
@@ -67,7 +79,7 @@ impl Shape {
 
     /// What samples with this many grid axes are called.
     pub fn kind(&self) -> &'static str {
-        ["rows", "sequences", "images", "video"][self.axes]
+        if self.rate > 0 { "sounds" } else { ["rows", "sequences", "images", "video"][self.axes] }
     }
 
     /// Whether the channels are grey, or red, green and blue, so that one can be made the other.
@@ -80,6 +92,13 @@ impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (self.axes, self.channels) {
             (0, values) => write!(f, "{}", counted(values, "value")),
+            (1, channels) if self.rate > 0 => write!(
+                f,
+                "{} samples at {} Hz, {}",
+                self.size(),
+                self.rate,
+                counted(channels, "channel")
+            ),
             (2.., 1) => write!(f, "{} grey", self.size()),
             (2.., 3) => write!(f, "{} colour", self.size()),
             (_, channels) => write!(f, "{} with {}", self.size(), counted(channels, "channel")),
@@ -124,6 +143,22 @@ impl Sample {
     /// As [`Sample::new`].
     pub fn grey(image: ArrayView2<f32>) -> Result<Self> {
         Self::new(image.insert_axis(Axis(2)))
+    }
+
+    /// Marks a sequence (time × channels) as a sound, which a hierarchy brings to its own rate.
+    ///
+    /// # Errors
+    /// If it has another number of grid axes, or the rate is 0 or past [`limits::SAMPLE_RATE`].
+    pub fn with_sample_rate(mut self, rate: u32) -> Result<Self> {
+        require(self.shape.axes == 1, "sample_rate", self.shape.kind(), "a sequence")?;
+        require(
+            (1..=limits::SAMPLE_RATE).contains(&rate),
+            "sample_rate",
+            rate,
+            format!("1 to {}", limits::SAMPLE_RATE),
+        )?;
+        self.shape.rate = rate;
+        Ok(self)
     }
 
     pub(crate) fn checked(shape: Shape, values: Vec<f32>) -> Result<Self> {

@@ -1,5 +1,7 @@
 //! Where samples come from.
 
+use std::ops::Range;
+
 use ndarray::{ArrayView, ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
 
 use super::{Sample, Shape};
@@ -26,6 +28,14 @@ pub trait Source: Sync {
     /// # Errors
     /// If it cannot be read, or holds a value that is not finite.
     fn read(&self, index: usize) -> Result<Sample>;
+
+    /// Some frames of a sample that is video. Long clips are only ever read through this.
+    ///
+    /// # Errors
+    /// As [`Source::read`].
+    fn read_frames(&self, index: usize, frames: Range<usize>) -> Result<Sample> {
+        Sample::new(self.read(index)?.view().slice_axis(Axis(0), frames.into()))
+    }
 
     /// What error messages call a sample.
     fn name(&self, index: usize) -> String {
@@ -109,6 +119,12 @@ impl Source for ArraySource<'_> {
             None => Sample::new(self.array.index_axis(Axis(0), index)),
         };
         sample.map_err(|error: Error| error.at(self.name(index)))
+    }
+
+    fn read_frames(&self, index: usize, frames: Range<usize>) -> Result<Sample> {
+        let clip = self.array.index_axis(Axis(0), index);
+        Sample::new(clip.slice_axis(Axis(0), frames.into()))
+            .map_err(|error| error.at(self.name(index)))
     }
 
     fn name(&self, index: usize) -> String {

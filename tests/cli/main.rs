@@ -1,5 +1,6 @@
 //! The command line, as a user runs it.
 
+mod data;
 mod train;
 
 use std::path::{Path, PathBuf};

@@ -2,6 +2,7 @@
 
 mod coding;
 mod dictionary_learning;
+mod formats;
 mod hierarchy;
 mod model_file;
 mod reading;
@@ -9,3 +10,4 @@ mod recipe;
 mod reconstruction;
 mod spherical;
 mod support;
+mod tables;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use striate::Source;
-use striate::io::{Axes, Dataset, Part, ReadOptions};
+use striate::io::{Axes, Dataset, Decimal, Missing, Part, ReadOptions, TableOptions};
+use striate::{Hierarchy, Source};
 
 use crate::console::{Console, counted};
 
@@ -15,22 +15,79 @@ pub struct Reading {
     #[arg(long, value_name = "LETTERS")]
     axes: Option<Axes>,
 
-    /// Leave out pictures that cannot be read, where otherwise they are an error
+    /// The array to read, from a .mat or .npz file that has several
+    #[arg(long, value_name = "NAME")]
+    variable: Option<String>,
+
+    /// Take each folder of pictures as the frames of a clip [default: if the recipe or model is for video]
+    #[arg(long)]
+    frames: bool,
+
+    /// Leave out pictures, clips and sounds that cannot be read, where otherwise they are an error
     #[arg(long)]
     skip_unreadable: bool,
 
     /// Use only this part of a data set that comes divided
     #[arg(long, value_parser = ["train", "validation", "test"], ignore_case = true)]
     part: Option<String>,
+
+    #[command(flatten)]
+    table: TableFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading tables (a COLUMN is a name, or a number from 1)")]
+pub struct TableFlags {
+    /// The column of labels, which is not learned from
+    #[arg(long, value_name = "COLUMN")]
+    label: Option<String>,
+
+    /// Another column not to learn from
+    #[arg(long, value_name = "COLUMN")]
+    ignore: Vec<String>,
+
+    /// Learn from a column even though it is called class, label or id
+    #[arg(long, value_name = "COLUMN")]
+    keep: Vec<String>,
+
+    /// Drop the rows with empty cells, or fill those with their column's mean [default: refuse them]
+    #[arg(long, value_parser = ["drop", "mean"])]
+    missing: Option<String>,
+
+    /// The decimal mark, where the numbers leave it in doubt
+    #[arg(long, value_parser = ["point", "comma"])]
+    decimal: Option<String>,
+}
+
+impl TableFlags {
+    pub fn options(&self) -> TableOptions {
+        TableOptions {
+            label: self.label.clone(),
+            ignore: self.ignore.clone(),
+            keep: self.keep.clone(),
+            missing: self.missing.as_ref().map_or(Missing::Refuse, |way| {
+                if way == "drop" { Missing::Drop } else { Missing::Mean }
+            }),
+            decimal: self
+                .decimal
+                .as_ref()
+                .map(|mark| if mark == "comma" { Decimal::Comma } else { Decimal::Point }),
+        }
+    }
 }
 
 impl Reading {
     /// Everything at `paths`, or the part asked for.
-    pub fn open(&self, paths: &[PathBuf], console: Console) -> Result<Dataset> {
-        let data = Dataset::open(
-            paths,
-            &ReadOptions { axes: self.axes.clone(), skip_unreadable: self.skip_unreadable },
-        )?;
+    pub fn open(&self, paths: &[PathBuf], for_video: bool, console: Console) -> Result<Dataset> {
+        let options = ReadOptions {
+            axes: self.axes.clone(),
+            variable: self.variable.clone(),
+            frames: self.frames || for_video,
+            skip_unreadable: self.skip_unreadable,
+            table: self.table.options(),
+        };
+        let data = Dataset::open(paths, &options)?;
+        data.notes().iter().for_each(|note| console.note(note));
         if let Some(first) = data.strays().first() {
             console.note(format_args!(
                 "Passed over {}, such as {}.",
@@ -41,7 +98,7 @@ impl Reading {
         if let Some(first) = data.skipped().first() {
             console.note(format_args!(
                 "Skipped {}, such as {first}.",
-                counted(data.skipped().len(), "unreadable picture")
+                counted(data.skipped().len(), "unreadable file")
             ));
         }
         let Some(name) = &self.part else { return Ok(data) };
@@ -57,9 +114,34 @@ impl Reading {
         Ok(part)
     }
 
+    /// As [`Reading::open`], for a model to run on.
+    pub fn open_for(
+        &self,
+        model: &Hierarchy,
+        paths: &[PathBuf],
+        console: Console,
+    ) -> Result<Dataset> {
+        let data = self.open(paths, model.field(1)?.grid().len() == 3, console)?;
+        note_resampling(&data, model.recipe().input.sample_rate, console);
+        Ok(data)
+    }
+
     /// The part of `data` that is learned from.
     pub fn to_learn_from(&self, data: &Dataset) -> Dataset {
         if self.part.is_some() { data.clone() } else { data.training_part() }
+    }
+}
+
+/// Says so if any sound is not at the rate that it will be brought to: `wanted`, or else the lowest.
+pub fn note_resampling(data: &Dataset, wanted: Option<u32>, console: Console) {
+    let rates = || (0..data.len()).filter_map(|index| data.shape(index).sample_rate());
+    if let Some(rate) = wanted.or(rates().min()) {
+        match rates().filter(|&own| own != rate).count() {
+            0 => {}
+            others => {
+                console.note(format_args!("Resampling {} to {rate} Hz.", counted(others, "sound")))
+            }
+        }
     }
 }
 
@@ -71,7 +153,14 @@ pub fn describe(data: &Dataset) -> String {
     else {
         return "no samples".into();
     };
-    let samples = counted(data.len(), ["row", "sequence", "image", "clip"][least.grid().len()]);
+    let samples = counted(
+        data.len(),
+        if least.sample_rate().is_some() {
+            "sound"
+        } else {
+            ["row", "sequence", "image", "clip"][least.grid().len()]
+        },
+    );
     if shapes().all(|shape| shape == least) {
         format!("{samples} of {least}")
     } else {

@@ -52,7 +52,7 @@ impl Encode {
         let layer = self.layer.unwrap_or(hierarchy.depth());
         hierarchy.layer(layer)?;
         outputs::check_result(&self.output, &["npy", "npz"], [self.model.as_path()])?;
-        let data = self.reading.open(&self.data, console)?;
+        let data = self.reading.open_for(&hierarchy, &self.data, console)?;
         let origins = self.output.with_extension("rows.csv");
         outputs::check_writable(&self.output, data.inputs())?;
         outputs::check_result(&origins, &["csv"], data.inputs())?;

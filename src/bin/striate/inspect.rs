@@ -5,10 +5,10 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::json;
 use striate::io::{Dataset, Part};
-use striate::{Hierarchy, Preset, Source};
+use striate::{Hierarchy, Preset, Sample, Source};
 
 use crate::console::{Console, counted};
-use crate::data::{Reading, describe};
+use crate::data::{Reading, describe, note_resampling};
 use crate::{outputs, summary};
 
 /// Say what a model holds, or how data is read
@@ -29,7 +29,8 @@ impl Inspect {
                 model(path, console)
             }
             paths => {
-                let everything = self.reading.open(paths, console)?;
+                let everything = self.reading.open(paths, false, console)?;
+                note_resampling(&everything, None, console);
                 data(&self.reading.to_learn_from(&everything), &everything, console)
             }
         }
@@ -78,6 +79,7 @@ fn data(data: &Dataset, everything: &Dataset, console: Console) -> Result<()> {
         "kind": data.shape(0).kind(),
         "shape": data.shape(0).to_vec(),
         "mixed_sizes": (0..data.len()).any(|index| data.shape(index).grid() != data.shape(0).grid()),
+        "sample_rate": data.shape(0).sample_rate(),
         "min": min,
         "max": max,
         "mean": mean,
@@ -106,7 +108,14 @@ impl Values {
     fn of(data: &Dataset) -> striate::Result<Self> {
         let add = |so_far: Self, index| {
             let one = |&value: &f32| Self { min: value, max: value, sum: value.into(), count: 1 };
-            Ok(data.read(index)?.values().iter().map(one).fold(so_far, Self::merge))
+            let add_all =
+                |so_far, sample: Sample| sample.values().iter().map(one).fold(so_far, Self::merge);
+            match *data.shape(index).grid() {
+                [frames, _, _] => (0..frames).try_fold(so_far, |so_far, frame| {
+                    Ok(add_all(so_far, data.read_frames(index, frame..frame + 1)?))
+                }),
+                _ => Ok(add_all(so_far, data.read(index)?)),
+            }
         };
         // Fixed groups, added in order, give the same sum on any number of threads.
         let groups = (0..data.len()).into_par_iter().chunks(data.len().div_ceil(256));

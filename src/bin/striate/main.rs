@@ -1,5 +1,6 @@
 //! The command line: a thin file for each subcommand, over the library.
 
+mod cluster;
 mod console;
 mod data;
 mod encode;
@@ -21,7 +22,7 @@ use clap::{Parser, Subcommand, value_parser};
 
 use crate::console::Console;
 
-/// Learns hierarchies of features from unlabelled images, video and arrays.
+/// Learns hierarchies of features from unlabelled images, video, sound and tables.
 #[derive(Parser)]
 #[command(version, after_help = "Start with `striate train`, which learns from built-in digits.")]
 struct Cli {
@@ -45,6 +46,7 @@ enum Command {
     Export(export::Export),
     Encode(encode::Encode),
     Reconstruct(reconstruct::Reconstruct),
+    Cluster(cluster::Cluster),
 }
 
 fn run(Cli { command, console, threads }: Cli) -> Result<()> {
@@ -57,6 +59,7 @@ fn run(Cli { command, console, threads }: Cli) -> Result<()> {
         Command::Export(command) => command.run(console),
         Command::Encode(command) => command.run(console),
         Command::Reconstruct(command) => command.run(console),
+        Command::Cluster(command) => command.run(console),
     }
 }
 
@@ -71,8 +74,8 @@ fn main() -> ExitCode {
     }
     let hint = match error.downcast_ref() {
         Some(striate::Error::MixedSizes { .. }) => "; pass --pool mean, --pool max or --resize HxW",
-        Some(striate::Error::UnreadablePicture(_)) => {
-            "; convert it, or pass --skip-unreadable to leave such pictures out"
+        Some(striate::Error::Unreadable(_)) => {
+            "; convert it, or pass --skip-unreadable to leave such files out"
         }
         _ => "",
     };

@@ -44,7 +44,7 @@ impl Reconstruct {
         let hierarchy = Hierarchy::load(&self.model)?;
         let layer = self.layer.unwrap_or(hierarchy.depth());
         hierarchy.layer(layer)?;
-        let data = self.reading.open(&self.data, console)?;
+        let data = self.reading.open_for(&hierarchy, &self.data, console)?;
         // An encoder checks that every sample fits, and names any that does not.
         hierarchy.encoder(
             &data,

@@ -14,7 +14,7 @@ pub struct Show {
     /// A model that `train` wrote
     model: PathBuf,
 
-    /// The picture to write
+    /// The picture to write: .png, or .gif to play the features of video
     #[arg(short, long, value_name = "OUT.png")]
     output: PathBuf,
 
@@ -26,10 +26,14 @@ pub struct Show {
 impl Show {
     pub fn run(self, console: Console) -> Result<()> {
         let hierarchy = Hierarchy::load(&self.model)?;
-        outputs::check_result(&self.output, &["png"], [self.model.as_path()])?;
+        outputs::check_result(&self.output, &["png", "gif"], [self.model.as_path()])?;
         let layer = self.layer.unwrap_or(hierarchy.depth());
         let mosaic = Mosaic::of_layer(&hierarchy, layer)?;
-        mosaic.save(&self.output)?;
+        if outputs::has_ending(&self.output, "gif") {
+            mosaic.save_gif(&self.output)?
+        } else {
+            mosaic.save(&self.output)?
+        }
         let (output, neurons) =
             (self.output.display().to_string(), hierarchy.layer(layer)?.node().neurons());
         let some = if mosaic.shown() < neurons {

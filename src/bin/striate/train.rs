@@ -10,14 +10,14 @@ use striate::render::Mosaic;
 use striate::{Hierarchy, Preset, Recipe, Source};
 
 use crate::console::{Console, counted};
-use crate::data::{Reading, describe};
+use crate::data::{Reading, describe, note_resampling};
 use crate::recipe::RecipeFlags;
 use crate::{outputs, summary};
 
 /// Learn a hierarchy, and write it with a picture of each layer's features
 #[derive(clap::Args)]
 pub struct Train {
-    /// Pictures, IDX files, .npy arrays, or folders of them [default: built-in digits]
+    /// Pictures, video, sound, tables, arrays, or folders of them; - for y4m on standard input [default: built-in digits]
     data: Vec<PathBuf>,
 
     /// The model to write [default: model.safetensors, or the next free number]
@@ -42,11 +42,12 @@ impl Train {
         if let Some(model) = &self.output {
             self.check_model(model, self.data.iter().map(PathBuf::as_path))?;
         }
-        let everything = self.open(console)?;
+        let everything = self.open(given.as_ref().is_some_and(Recipe::is_for_video), console)?;
         let data = self.reading.to_learn_from(&everything);
         let part = if data.len() < everything.len() { ", the training part" } else { "" };
         console.note(format_args!("Learning from {}{part}.", describe(&data)));
         let recipe = given.map_or_else(|| self.fitting_recipe(&data, console), Ok)?;
+        note_resampling(&data, recipe.input.sample_rate, console);
 
         let model =
             self.output.clone().unwrap_or_else(|| outputs::free_model_name(recipe.layers.len()));
@@ -80,12 +81,12 @@ impl Train {
         console.result(format_args!("{table}\nWrote {}.", written.join(", ")), json)
     }
 
-    fn open(&self, console: Console) -> Result<Dataset> {
+    fn open(&self, for_video: bool, console: Console) -> Result<Dataset> {
         if self.data.is_empty() {
             console.note("No DATA given: using the built-in digits.");
             return Ok(Dataset::digits());
         }
-        self.reading.open(&self.data, console)
+        self.reading.open(&self.data, for_video, console)
     }
 
     fn fitting_recipe(&self, data: &Dataset, console: Console) -> Result<Recipe> {

@@ -16,7 +16,7 @@ mod thresholds;
 
 use self::relocate::Survey;
 pub(super) use self::sums::Sums;
-use self::thresholds::Thresholds;
+pub(crate) use self::thresholds::Thresholds;
 use super::{Load, NodeRecipe, Part, Rate, Save, Tally};
 use crate::error::{Result, require};
 use crate::kernel::{Bank, DenseRows, blend, normalise};

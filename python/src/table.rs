@@ -1,0 +1,67 @@
+//! Reading and clustering tables.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
+use pyo3::prelude::*;
+use striate::io::{Decimal, Missing, Table, TableOptions};
+use striate::task::TableClusterer;
+
+use crate::arrays::Vector;
+use crate::work::run;
+
+/// The numbers, their names, the other columns, and the labels.
+type Columns<'py> =
+    (Bound<'py, PyArray2<f64>>, Vec<String>, BTreeMap<String, Vec<String>>, Option<Vec<String>>);
+
+#[pyfunction]
+pub fn read_table<'py>(
+    py: Python<'py>,
+    path: PathBuf,
+    label: Option<String>,
+    ignore: Vec<String>,
+    keep: Vec<String>,
+    missing: Option<&str>,
+    decimal: Option<&str>,
+) -> PyResult<Columns<'py>> {
+    let missing = missing
+        .map_or(Missing::Refuse, |way| if way == "drop" { Missing::Drop } else { Missing::Mean });
+    let decimal = decimal.map(|mark| if mark == "comma" { Decimal::Comma } else { Decimal::Point });
+    let table =
+        run(py, 1, |_| Table::read(path, &TableOptions { label, ignore, keep, missing, decimal }))?;
+    let labels = table.labels().map(<[String]>::to_vec);
+    let set_aside = table.set_aside.into_iter().map(|column| (column.name, column.cells)).collect();
+    Ok((table.values.into_pyarray(py), table.names, set_aside, labels))
+}
+
+/// Each row's cluster, cosine and whether it is an outlier, and the accuracy's mean and deviation.
+type Found<'py> = (Vector<'py, isize>, Vector<'py, f32>, Vector<'py, bool>, Option<(f64, f64)>);
+
+#[pyfunction]
+pub fn cluster_table<'py>(
+    py: Python<'py>,
+    table: PyReadonlyArray2<f64>,
+    settings: (usize, bool, Option<f64>, u64),
+    scoring: Option<(Vec<String>, usize)>,
+    threads: usize,
+) -> PyResult<Found<'py>> {
+    let (table, (clusters, thesis, eta, seed)) = (table.as_array(), settings);
+    let mut clusterer = run(py, 1, |_| {
+        if thesis {
+            TableClusterer::thesis(table, clusters)
+        } else {
+            TableClusterer::new(table, clusters)
+        }
+    })?;
+    clusterer.recipe.eta = eta.unwrap_or(clusterer.recipe.eta);
+    let (found, accuracy) = run(py, threads, |stop| {
+        let clusterer = clusterer.stopping_on(stop);
+        let accuracy = scoring
+            .map(|(labels, trials)| clusterer.accuracy(&labels, trials, seed))
+            .transpose()?;
+        Ok((clusterer.cluster(seed)?, accuracy.map(|spread| (spread.mean, spread.deviation))))
+    })?;
+    let clusters = found.clusters.mapv(usize::cast_signed).into_pyarray(py);
+    Ok((clusters, found.cosines.into_pyarray(py), found.outliers.into_pyarray(py), accuracy))
+}

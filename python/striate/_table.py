@@ -1,0 +1,115 @@
+"""Reading tables as people save them, and clustering their rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _convert, _core
+from ._convert import Floats, Indices, RandomState
+from ._data import Path
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns of numbers in a file, and the columns beside them.
+
+    Attributes
+    ----------
+    values : array of shape (n_rows, n_columns)
+    names : list of str
+    set_aside : dict
+        The cells of each column that holds text, or is called class, label or id.
+    labels : list of str or None
+    """
+
+    values: NDArray[np.float64]
+    names: list[str]
+    set_aside: dict[str, list[str]]
+    labels: list[str] | None
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """What became of each row and, if there were labels, the one-to-one accuracy over trials."""
+
+    clusters: Indices
+    cosines: Floats
+    outliers: NDArray[np.bool_]
+    accuracy_mean: float | None = None
+    accuracy_std: float | None = None
+
+
+def read_table(
+    path: Path,
+    *,
+    label: str | int | None = None,
+    ignore: Sequence[str | int] = (),
+    keep: Sequence[str | int] = (),
+    missing: Literal["drop", "mean"] | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+) -> Table:
+    """Read CSV, TSV, UCI's .data or ARFF. A column is given by its name, or its number from 1.
+
+    Parameters
+    ----------
+    label : column, optional
+        The labels. By default, a column called class or label.
+    ignore : sequence of columns
+        Other columns to set aside.
+    keep : sequence of columns
+        Columns to take as numbers even though they are called class, label or id.
+    missing : {"drop", "mean"}, optional
+        Drop rows with empty cells, or fill those with their column's mean. By default, refuse them.
+    decimal : {"point", "comma"}, optional
+        The decimal mark, where the numbers leave it in doubt.
+    """
+    if missing not in (None, "drop", "mean"):
+        raise ValueError(f"missing: found {missing!r}, expected 'drop', 'mean' or None")
+    if decimal not in (None, "point", "comma"):
+        raise ValueError(f"decimal: found {decimal!r}, expected 'point', 'comma' or None")
+    named = None if label is None else str(label)
+    return Table(*_core.read_table(path, named, _columns(ignore), _columns(keep), missing, decimal))
+
+
+def cluster(
+    X: ArrayLike,
+    k: int,
+    *,
+    labels: ArrayLike | None = None,
+    trials: int = 1,
+    thesis: bool = False,
+    eta: float | None = None,
+    random_state: RandomState = 0,
+    n_threads: int | None = None,
+) -> Clustering:
+    """Scale a table's columns, cluster its rows and mark its outliers, as ``striate cluster`` does.
+
+    Parameters
+    ----------
+    X : array of shape (n_rows, n_columns)
+    k : int
+        The number of clusters.
+    labels : array of shape (n_rows,), optional
+    trials : int
+        Report the accuracy against these labels over this many seeds. They are not learned from.
+    thesis : bool
+        Scale and learn as the thesis does.
+    eta : float in (0, 1], optional
+        The lower, the fewer rows are learned from.
+    """
+    _convert.rows(X, "X")
+    table = np.require(np.atleast_2d(X), np.float64, "A")
+    names = None if labels is None else [str(label) for label in np.ravel(labels)]
+    scoring = None if names is None else (names, _convert.count(trials, "trials"))
+    settings = (_convert.count(k, "k"), bool(thesis), eta, _convert.seed(random_state))
+    clusters, cosines, outliers, accuracy = _core.cluster_table(
+        table, settings, scoring, _convert.threads(n_threads)
+    )
+    return Clustering(clusters, cosines, outliers, *(accuracy or (None, None)))
+
+
+def _columns(columns: Sequence[str | int]) -> list[str]:
+    return [columns] if isinstance(columns, str) else [str(column) for column in columns]

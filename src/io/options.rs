@@ -1,0 +1,54 @@
+//! The choices that a file does not make for itself.
+
+use super::Axes;
+
+/// How to read data.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// The meaning of an array's axes. By default it is told from the shape, if that is clear.
+    pub axes: Option<Axes>,
+    /// The array to take from a `.mat` or `.npz` file that has several.
+    pub variable: Option<String>,
+    /// Whether a folder of pictures, or an array of grey ones, is the frames of a clip.
+    pub frames: bool,
+    /// Whether to leave out pictures, clips and sounds that cannot be read, which are otherwise an error.
+    pub skip_unreadable: bool,
+    /// How to read tables.
+    pub table: TableOptions,
+}
+
+/// How to read a [`Table`](super::Table). A column is given by its name, or its number from 1.
+#[derive(Clone, Debug, Default)]
+pub struct TableOptions {
+    /// The column of labels, which is not learned from.
+    pub label: Option<String>,
+    /// Other columns not to learn from.
+    pub ignore: Vec<String>,
+    /// Columns to learn from even though they are called class, label or id, or have no name.
+    pub keep: Vec<String>,
+    /// What to do about empty cells.
+    pub missing: Missing,
+    /// The decimal mark, where the numbers leave it in doubt.
+    pub decimal: Option<Decimal>,
+}
+
+/// What to do about a cell that is empty, `?`, `NA` or the like.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Missing {
+    /// Refuse the table, naming the row and the column.
+    #[default]
+    Refuse,
+    /// Leave out the row.
+    Drop,
+    /// Use the mean of the column.
+    Mean,
+}
+
+/// The mark before a number's fraction. The other one may group its thousands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decimal {
+    /// `1,234.5`
+    Point,
+    /// `1.234,5`
+    Comma,
+}

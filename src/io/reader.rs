@@ -1,0 +1,279 @@
+//! Reading one file, of any format, into samples.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use rayon::prelude::*;
+
+use super::array::{RawArray, StoredArray};
+use super::clip::{Clip, Spool};
+use super::folder::{Found, Labels};
+use super::format::{self, Format};
+use super::{Axes, ReadOptions, Table, cifar, ffmpeg, idx, mat, npy, npz, picture, sound, y4m};
+use crate::error::{Error, Result, counted};
+use crate::signal::{Sample, Shape, Source};
+
+/// What a file held.
+pub(super) struct Contents {
+    pub samples: Box<dyn Source + Send>,
+    /// One for each sample, one for them all, or none.
+    pub labels: Vec<String>,
+    /// What a user should know about how it was read.
+    pub notes: Vec<String>,
+}
+
+impl Contents {
+    fn of(samples: impl Source + Send + 'static) -> Self {
+        Self { samples: Box::new(samples), labels: Vec::new(), notes: Vec::new() }
+    }
+
+    /// Makes the frames of a clip separate images.
+    pub fn split_frames(&mut self) {
+        if self.samples.shape(0).axes == 3 {
+            let clip = std::mem::replace(&mut self.samples, Box::new(Vec::new()));
+            self.samples = Box::new(FramesOf(clip));
+        }
+    }
+}
+
+pub(super) struct Reader<'a> {
+    pub options: &'a ReadOptions,
+    pub spool: Arc<Spool>,
+    pub stop: &'a AtomicBool,
+}
+
+impl Reader<'_> {
+    pub fn read(&self, found: &Found) -> Result<Contents> {
+        let path = &found.path;
+        let mut contents = self.read_samples(found).map_err(|error| match error {
+            Error::Data { ref place, .. } if !Path::new(place).starts_with(path) => {
+                error.at(path.display())
+            }
+            other => other,
+        })?;
+        match &found.labels {
+            Some(Labels::Class(class)) if contents.labels.is_empty() => {
+                contents.labels = vec![class.clone()]
+            }
+            Some(Labels::File(labels)) => {
+                let (array, len) = (
+                    idx::read(format::open(labels)?)
+                        .map_err(|problem| Error::file(labels, problem))?,
+                    contents.samples.len(),
+                );
+                if array.shape != [len] {
+                    let problem = format!(
+                        "found shape {:?}, expected a label for each of the {len} samples of {}",
+                        array.shape,
+                        path.display()
+                    );
+                    return Err(Error::file(labels, problem));
+                }
+                contents.labels = array.labels();
+            }
+            _ => {}
+        }
+        Ok(contents)
+    }
+
+    fn read_samples(&self, Found { path, format, frames, .. }: &Found) -> Result<Contents> {
+        let (mut clip, variable) = (Clip::new(&self.spool), self.options.variable.as_deref());
+        let array = match format {
+            _ if !frames.is_empty() => return self.read_frames(frames),
+            Format::CameraRaw => {
+                return Err(Error::file(
+                    path,
+                    format!("found a camera's RAW file, expected {}", picture::READABLE),
+                ));
+            }
+            Format::Picture => return self.read_picture(path),
+            Format::Sound => return Ok(self.keep_or_drop(sound::read(path)?, path, Format::Sound)),
+            Format::Y4m => {
+                return y4m::read(format::open(path)?, |frame| clip.push(frame, self.stop))
+                    .and_then(|()| clip.finish())
+                    .map(Contents::of);
+            }
+            Format::Video => {
+                return ffmpeg::read(path, |frame| clip.push(frame, self.stop))
+                    .and_then(|()| clip.finish())
+                    .map(Contents::of);
+            }
+            Format::Cifar => {
+                return cifar::read(path)
+                    .map(|(images, labels)| Contents { labels, ..Contents::of(images) });
+            }
+            Format::Delimited | Format::Arff => return self.read_table(path),
+            Format::Idx => {
+                idx::read(format::open(path)?).and_then(|array| match array.shape.len() {
+                    1 => {
+                        Err("found labels, expected images; give the file of images, or the folder"
+                            .into())
+                    }
+                    _ => Ok(array),
+                })
+            }
+            Format::Npy => npy::read(format::open(path)?),
+            Format::Npz => {
+                npz::read(std::fs::File::open(path).map_err(Error::reading(path))?, variable)
+            }
+            Format::Mat => mat::read(format::open(path)?, variable),
+        };
+        array
+            .and_then(|array| self.arrange(array))
+            .map(Contents::of)
+            .map_err(|problem| Error::file(path, problem))
+    }
+
+    fn arrange(&self, array: RawArray) -> Result<StoredArray, String> {
+        let axes = self
+            .options
+            .axes
+            .clone()
+            .or_else(|| self.options.frames.then(|| Axes::of_one_clip(&array.shape)).flatten());
+        array.into_samples(axes.as_ref())
+    }
+
+    /// Pages of one size are a clip, and of several sizes separate images.
+    fn read_picture(&self, path: &Path) -> Result<Contents> {
+        let (mut first, mut runs): (Option<StoredArray>, Vec<Clip>) = (None, Vec::new());
+        picture::read(path, |page| {
+            if first.is_none() && runs.is_empty() {
+                first = Some(page);
+                return Ok(());
+            }
+            for page in first.take().into_iter().chain([page]) {
+                if runs.last().is_none_or(|run| !run.takes(&page)) {
+                    runs.push(Clip::new(&self.spool));
+                }
+                runs.last_mut().expect("there is a run").push(page, self.stop)?;
+            }
+            Ok(())
+        })?;
+        Ok(match (first, runs.len()) {
+            (Some(only), _) => self.keep_or_drop(only, path, Format::Picture),
+            (None, 0 | 1) => {
+                Contents::of(runs.pop().unwrap_or_else(|| Clip::new(&self.spool)).finish()?)
+            }
+            (None, _) => {
+                Contents::of(Pages(runs.into_iter().map(|run| FramesOf(Box::new(run))).collect()))
+            }
+        })
+    }
+
+    fn read_frames(&self, paths: &[PathBuf]) -> Result<Contents> {
+        let mut clip = Clip::new(&self.spool);
+        for group in paths.chunks(4 * rayon::current_num_threads()) {
+            for (path, frame) in group.iter().zip(
+                group.par_iter().map(|path| read_one(path, Format::Picture)).collect::<Vec<_>>(),
+            ) {
+                clip.push(frame?, self.stop).map_err(|error| error.at(path.display()))?;
+            }
+        }
+        Ok(Contents::of(clip))
+    }
+
+    /// Keeps what was decoded if there is room, and otherwise only where to find it again.
+    fn keep_or_drop(&self, sample: StoredArray, path: &Path, format: Format) -> Contents {
+        match self.spool.claim(sample.bytes.len()) {
+            true => Contents::of(sample),
+            false => Contents::of(OnDisk { path: path.into(), format, shape: sample.shape }),
+        }
+    }
+
+    fn read_table(&self, path: &Path) -> Result<Contents> {
+        let table = Table::read(path, &self.options.table)?;
+        let (rows, shape) = (table.values.nrows(), Shape::new(&[table.values.ncols()])?);
+        let array = StoredArray::of_floats(
+            shape,
+            rows,
+            &table.values.iter().map(|&value| value as f32).collect::<Vec<_>>(),
+        );
+        array.check_finite().map_err(|error| Error::file(path, error))?;
+        let notes =
+            table.notes().into_iter().map(|note| format!("{}: {note}", path.display())).collect();
+        Ok(Contents {
+            labels: table.labels().unwrap_or_default().to_vec(),
+            notes,
+            ..Contents::of(array)
+        })
+    }
+}
+
+/// A file that is one sound or one still picture.
+fn read_one(path: &Path, format: Format) -> Result<StoredArray> {
+    if format == Format::Sound {
+        return sound::read(path);
+    }
+    let mut pages = Vec::new();
+    picture::read(path, |page| {
+        pages.push(page);
+        Ok(())
+    })?;
+    let count = pages.len();
+    pages.pop().filter(|_| count == 1).ok_or_else(|| {
+        Error::file(path, format!("found {}, expected one", counted(count, "frame")))
+    })
+}
+
+struct OnDisk {
+    path: PathBuf,
+    format: Format,
+    shape: Shape,
+}
+
+impl Source for OnDisk {
+    fn len(&self) -> usize {
+        1
+    }
+
+    fn shape(&self, _: usize) -> Shape {
+        self.shape
+    }
+
+    fn read(&self, _: usize) -> Result<Sample> {
+        read_one(&self.path, self.format)?.read(0)
+    }
+}
+
+/// The frames of one clip, as images.
+struct FramesOf(Box<dyn Source + Send>);
+
+impl Source for FramesOf {
+    fn len(&self) -> usize {
+        self.0.shape(0).dims[0]
+    }
+
+    fn shape(&self, _: usize) -> Shape {
+        Shape { axes: 2, ..self.0.shape(0).with_frames(1) }
+    }
+
+    fn read(&self, index: usize) -> Result<Sample> {
+        Ok(Sample { shape: self.shape(index), ..self.0.read_frames(0, index..index + 1)? })
+    }
+}
+
+/// Runs of images, one after another.
+struct Pages(Vec<FramesOf>);
+
+impl Pages {
+    fn locate(&self, index: usize) -> (&FramesOf, usize) {
+        let mut pages = self.0.iter().flat_map(|run| (0..run.len()).map(move |page| (run, page)));
+        pages.nth(index).expect("the index is in range")
+    }
+}
+
+impl Source for Pages {
+    fn len(&self) -> usize {
+        self.0.iter().map(Source::len).sum()
+    }
+
+    fn shape(&self, index: usize) -> Shape {
+        self.locate(index).0.shape(0)
+    }
+
+    fn read(&self, index: usize) -> Result<Sample> {
+        let (run, page) = self.locate(index);
+        run.read(page)
+    }
+}

@@ -1,0 +1,327 @@
+//! From a table's cells to numbers to learn from.
+
+use std::io::Read;
+use std::path::Path;
+
+use csv::StringRecord;
+use ndarray::{Array2, Axis};
+
+use super::format::{self, Format};
+use super::numbers::{self, is_missing};
+use super::{Decimal, Missing, TableOptions, arff, delimited};
+use crate::error::{Error, Result, counted};
+use crate::limits;
+
+/// Columns with these names say what a row is, and learning from them would be cheating.
+const TELLING: [&str; 3] = ["class", "label", "id"];
+
+/// A row of cells, and the line of the file that it starts on.
+pub(super) struct Record {
+    pub line: usize,
+    pub cells: StringRecord,
+}
+
+impl Record {
+    pub fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    fn cell(&self, column: usize) -> &str {
+        self.cells.get(column).unwrap_or_default()
+    }
+}
+
+/// A table as its format gives it.
+pub(super) struct Grid {
+    pub names: Option<Vec<String>>,
+    pub width: usize,
+    pub rows: Vec<Record>,
+    /// Columns that are declared to be categories, however they are written.
+    pub nominal: Vec<usize>,
+    /// Whether `1.234` may be taken to have a decimal point.
+    pub points_are_usual: bool,
+}
+
+/// Why a column is not learned from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SetAside {
+    /// It was given as the labels.
+    Label,
+    /// It was asked to be ignored.
+    Ignored,
+    /// It is called class, label or id, or is a first column with no name.
+    Name,
+    /// It holds text or categories.
+    Text,
+}
+
+/// A column that is not learned from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TextColumn {
+    /// Its name, or `column 3` if it has none.
+    pub name: String,
+    /// Why it is set aside.
+    pub reason: SetAside,
+    /// A cell for each row.
+    pub cells: Vec<String>,
+}
+
+/// The numbers in a CSV, TSV, `.data` or ARFF file, and the columns beside them.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("flowers.csv");
+/// std::fs::write(&path, "My flowers\nlength;width;class\n5,1;3,5;setosa\n\n7;3,2;versicolor\n")?;
+/// let table = striate::io::Table::read(&path, &Default::default())?;
+/// assert_eq!(table.values, ndarray::array![[5.1, 3.5], [7.0, 3.2]]);
+/// assert_eq!(table.labels().unwrap(), ["setosa", "versicolor"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Table {
+    /// The numbers (rows × columns). They are `f64` so that a column such as a time keeps its detail
+    /// until it is scaled.
+    pub values: Array2<f64>,
+    /// The name of each of those columns.
+    pub names: Vec<String>,
+    /// The line of the file, from 1, that each row is on.
+    pub lines: Vec<usize>,
+    /// The other columns.
+    pub set_aside: Vec<TextColumn>,
+    /// The cells that had no value, and were filled or had their rows dropped.
+    pub missing: usize,
+}
+
+impl Table {
+    /// Reads a table: ARFF if its name says so, and otherwise text with any usual separator.
+    ///
+    /// # Errors
+    /// If it cannot be read or has no numbers; a column of numbers holds text, or an empty cell that
+    /// `options` does not allow; the decimal mark is in doubt; or a column asked for is not there.
+    pub fn read(path: impl AsRef<Path>, options: &TableOptions) -> Result<Self> {
+        let (path, mut bytes) = (path.as_ref(), Vec::new());
+        format::open(path)?
+            .take(limits::TABLE_BYTES + 1)
+            .read_to_end(&mut bytes)
+            .map_err(Error::reading(path))?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let grid = match () {
+            () if bytes.len() as u64 > limits::TABLE_BYTES => Err(format!(
+                "found more than {} GB of text; save it as .npy",
+                limits::TABLE_BYTES >> 30
+            )),
+            () if text.contains('\0') => {
+                Err("found binary data, expected text; save it as CSV in UTF-8".into())
+            }
+            () if path.is_file() && Format::of(path)? == Some(Format::Arff) => arff::read(&text),
+            () => delimited::read(&text),
+        };
+        grid.and_then(|grid| grid.into_table(options)).map_err(|problem| Error::file(path, problem))
+    }
+
+    /// What a user should know about how it was read, a sentence each.
+    pub fn notes(&self) -> Vec<String> {
+        let names = |reason| {
+            self.set_aside
+                .iter()
+                .filter(|column| column.reason == reason)
+                .map(|column| &column.name[..])
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let notes = [
+            (
+                names(SetAside::Name),
+                "not learned from, being a class, a label or an id; --keep NAME learns from it",
+            ),
+            (names(SetAside::Text), "not learned from, being text"),
+            (
+                if self.missing > 0 { counted(self.missing, "empty cell") } else { String::new() },
+                "dealt with as --missing says",
+            ),
+        ];
+        notes
+            .into_iter()
+            .filter(|(what, _)| !what.is_empty())
+            .map(|(what, note)| format!("{what}: {note}."))
+            .collect()
+    }
+
+    /// The column given as the labels or, failing that, one called class or label.
+    pub fn labels(&self) -> Option<&[String]> {
+        let is_named = |column: &&TextColumn| TELLING[..2].contains(&&*column.name.to_lowercase());
+        let given = self.set_aside.iter().find(|column| column.reason == SetAside::Label);
+        given.or(self.set_aside.iter().find(is_named)).map(|column| &column.cells[..])
+    }
+}
+
+impl Grid {
+    fn name(&self, column: usize) -> String {
+        let given =
+            self.names.as_ref().and_then(|names| names.get(column)).filter(|name| !name.is_empty());
+        given.cloned().unwrap_or_else(|| format!("column {}", column + 1))
+    }
+
+    fn place(&self, row: &Record, column: usize) -> String {
+        let name = self.name(column);
+        let named = if name.starts_with("column ") { String::new() } else { format!(" ({name})") };
+        format!("row {}, column {}{named}", row.line, column + 1)
+    }
+
+    /// By its exact name, by its name in any case if that leaves one, or by its number.
+    fn find(&self, wanted: &str) -> Result<usize, String> {
+        let names: Vec<String> = (0..self.width).map(|column| self.name(column)).collect();
+        let only = |same: &dyn Fn(&str) -> bool| {
+            let mut found = (0..self.width).filter(|&column| same(&names[column]));
+            found.next().filter(|_| found.next().is_none())
+        };
+        (only(&|name| name == wanted))
+            .or_else(|| only(&|name| name.to_lowercase() == wanted.trim().to_lowercase()))
+            .or_else(|| {
+                wanted.parse::<usize>().ok()?.checked_sub(1).filter(|&column| column < self.width)
+            })
+            .ok_or_else(|| {
+                format!(
+                    "found no one column {wanted:?}, expected a number from 1 to {} or one of: {}",
+                    self.width,
+                    names.join(", ")
+                )
+            })
+    }
+
+    /// Why each column is set aside, if it is.
+    fn reasons(&self, options: &TableOptions) -> Result<Vec<Option<SetAside>>, String> {
+        let find_all = |names: &[String]| {
+            names.iter().map(|name| self.find(name)).collect::<Result<Vec<_>, _>>()
+        };
+        let (label, ignored, kept) = (
+            find_all(options.label.as_slice())?,
+            find_all(&options.ignore)?,
+            find_all(&options.keep)?,
+        );
+        let reason = |column: usize| {
+            let given = self
+                .names
+                .as_ref()
+                .and_then(|names| names.get(column))
+                .map(|name| name.to_lowercase());
+            let is_telling = given.is_some_and(|name| {
+                TELLING.contains(&&*name) || (column == 0 && ["", "unnamed: 0"].contains(&&*name))
+            });
+            let cells = || {
+                self.rows
+                    .iter()
+                    .map(|row| row.cell(column))
+                    .filter(|cell| !is_missing(cell))
+                    .take(1000)
+            };
+            let is_text = self.nominal.contains(&column)
+                || 2 * cells().filter(|cell| numbers::is_number(cell)).count() < cells().count();
+            let reasons = [
+                (label.contains(&column), SetAside::Label),
+                (ignored.contains(&column), SetAside::Ignored),
+            ];
+            let unless_kept = [(is_telling, SetAside::Name), (is_text, SetAside::Text)]
+                .into_iter()
+                .filter(|_| !kept.contains(&column));
+            reasons
+                .into_iter()
+                .chain(unless_kept)
+                .find(|&(applies, _)| applies)
+                .map(|(_, reason)| reason)
+        };
+        Ok((0..self.width).map(reason).collect())
+    }
+
+    fn into_table(mut self, options: &TableOptions) -> Result<Table, String> {
+        self.width = self.width.max(self.names.as_ref().map_or(0, Vec::len));
+        if let Some(row) = self
+            .rows
+            .iter()
+            .find(|row| row.cells.iter().skip(self.width).any(|cell| !cell.is_empty()))
+        {
+            return Err(format!(
+                "row {}: found {} cells, expected {}",
+                row.line,
+                row.cells.len(),
+                self.width
+            ));
+        }
+        let reasons = self.reasons(options)?;
+        let has_cells = |&column: &usize| self.rows.iter().any(|row| !row.cell(column).is_empty());
+        let (numeric, others): (Vec<usize>, Vec<usize>) =
+            (0..self.width).filter(has_cells).partition(|&column| reasons[column].is_none());
+        if numeric.is_empty() {
+            return Err("found no column of numbers to learn from".into());
+        }
+        let mut values = self.numbers(&numeric, options)?;
+        let missing = values.iter().filter(|value| value.is_nan()).count();
+        let kept: Vec<usize> = (0..self.rows.len())
+            .filter(|&row| options.missing != Missing::Drop || !values.row(row).sum().is_nan())
+            .collect();
+        values = values.select(Axis(0), &kept);
+        for (mut column, &number) in values.columns_mut().into_iter().zip(&numeric) {
+            let (sum, count) = column
+                .iter()
+                .filter(|value| !value.is_nan())
+                .fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+            if count == 0.0 {
+                return Err(format!(
+                    "found no row with a value in {}, and in every other column; ignore the emptiest",
+                    self.name(number)
+                ));
+            }
+            column.mapv_inplace(|value| if value.is_nan() { sum / count } else { value });
+        }
+
+        let rows = || kept.iter().map(|&row| &self.rows[row]);
+        let aside = |column: usize| {
+            let cells = rows().map(|row| row.cell(column).to_owned()).collect();
+            Some(TextColumn { name: self.name(column), reason: reasons[column]?, cells })
+        };
+        let (names, set_aside) = (
+            numeric.iter().map(|&column| self.name(column)).collect(),
+            others.into_iter().filter_map(aside).collect(),
+        );
+        Ok(Table { values, names, lines: rows().map(|row| row.line).collect(), set_aside, missing })
+    }
+
+    /// The values of some columns, with NaN for the missing ones that `options` allows.
+    fn numbers(&self, columns: &[usize], options: &TableOptions) -> Result<Array2<f64>, String> {
+        let cells = || {
+            self.rows
+                .iter()
+                .flat_map(|row| columns.iter().map(move |&column| (row, column, row.cell(column))))
+        };
+        let shown = || {
+            numbers::decimal_mark(
+                cells().map(|(_, _, cell)| cell),
+                self.points_are_usual.then_some(Decimal::Point),
+            )
+        };
+        let decimal = options.decimal.map_or_else(shown, Ok).map_err(|doubtful| {
+            let (row, column, _) = cells().find(|&(_, _, cell)| cell == doubtful).expect("it is one of the cells");
+            format!("{}: {doubtful:?} may be a fraction or thousands; pass --decimal point or --decimal comma", self.place(row, column))
+        })?;
+        let values = cells().map(|(row, column, cell)| match numbers::parse(cell, decimal) {
+            Some(value) => Ok(value),
+            None if !is_missing(cell) => Err(format!(
+                "{}: found {cell:?}, expected a number like the rest of the column",
+                self.place(row, column)
+            )),
+            None if options.missing == Missing::Refuse => Err(format!(
+                "{}: found no value, expected a number; pass --missing drop or --missing mean",
+                self.place(row, column)
+            )),
+            None => Ok(f64::NAN),
+        });
+        Ok(Array2::from_shape_vec(
+            (self.rows.len(), columns.len()),
+            values.collect::<Result<_, _>>()?,
+        )
+        .expect("a value for each cell"))
+    }
+}
