@@ -62,3 +62,8 @@ pub use network::{
 pub use signal::{
     ArraySource, Matrix, Patching, Pool, Pooling, Sample, Shape, Size, Source, Whitening,
 };
+
+/// Runs the README's example as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -1,5 +1,7 @@
 """Python's values as the compiled core takes them."""
 
+import copy
+import functools
 import json
 import numbers
 import os
@@ -18,6 +20,8 @@ RandomState: TypeAlias = int | np.random.RandomState | np.random.Generator | Non
 
 def floats(values: ArrayLike, name: str) -> Floats:
     """The values as float32, with no copy if they already are."""
+    if type(values) is np.ndarray and values.dtype == np.float32 and values.flags.aligned:
+        return values
     if sparse.issparse(values):
         raise ValueError(f"{name}: found a sparse matrix, expected a dense array; use .toarray()")
     if np.ma.is_masked(values):
@@ -37,7 +41,7 @@ def rows(values: ArrayLike, name: str) -> Floats:
     array = floats(values, name)
     if array.ndim not in (1, 2):
         raise ValueError(f"{name}: found shape {array.shape}, expected a row or a matrix of rows")
-    return np.atleast_2d(array)
+    return array if array.ndim == 2 else array[None]
 
 
 def observed(mask: ArrayLike | None, signals: Floats) -> NDArray[np.bool_] | None:
@@ -103,4 +107,14 @@ def csr(parts: tuple[Floats, NDArray[np.int32], Indices, int]) -> sparse.csr_arr
     data, indices, starts, width = parts
     # With one index type throughout, SciPy keeps the large arrays as they are.
     indptr = starts.astype(np.int32) if len(data) < 2**31 else starts
-    return sparse.csr_array((data, indices, indptr), shape=(len(starts) - 1, width))
+    if len(starts) != 2:
+        return sparse.csr_array((data, indices, indptr), shape=(len(starts) - 1, width))
+    # For one signal, SciPy's checks would take longer than the coding did.
+    row = copy.copy(_empty_row(width))
+    row.data, row.indices, row.indptr = data, indices, indptr
+    return row
+
+
+@functools.lru_cache
+def _empty_row(width: int) -> sparse.csr_array:
+    return sparse.csr_array((1, width), dtype=np.float32)

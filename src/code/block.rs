@@ -70,15 +70,16 @@ impl Workbench {
         };
         while self.tracks.len() < together.min(rows.len()) {
             let mut track = Track::new(self.coder, atoms, inputs);
-            track.pursuit.weights_mut().copy_from_slice(&dictionary.gains);
+            track.pursuit.set_weights(&dictionary.gains);
             self.tracks.push(track);
         }
         for first in (0..rows.len()).step_by(together) {
             let len = together.min(rows.len() - first);
             for (track, row) in self.tracks[..len].iter_mut().zip(first..) {
                 if masked && self.coder.merit() == Merit::Penalty {
-                    track.pursuit.weights_mut().copy_from_slice(&dictionary.gains);
-                    multiply(track.pursuit.weights_mut(), &self.gains.row(row)[..atoms]);
+                    let mut weights = dictionary.gains.clone();
+                    multiply(&mut weights, &self.gains.row(row)[..atoms]);
+                    track.pursuit.set_weights(&weights);
                 }
                 let signal = if masked { self.filled.row(row) } else { rows.row(row).values() };
                 track.start(self.products.row(row), norm(signal));
@@ -130,7 +131,10 @@ impl Workbench {
                     track.add(&[]);
                     continue;
                 }
-                self.chosen.push(Row::Dense(dictionary.atoms.row(atom)));
+                match dictionary.known_atoms() {
+                    Some(atoms) => self.chosen.push(Row::Dense(atoms.row(atom))),
+                    None => dictionary.bank.copy_weights(atom, self.chosen.grow()),
+                }
                 if let Some(first) = masked_from {
                     let chosen = self.chosen.row_mut(waiting.len());
                     multiply(chosen, self.observed.row(first + at));

@@ -35,11 +35,12 @@ const MOST_FOR_GRAM: usize = 8192;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Dictionary {
-    /// Of unit length, or zero.
-    pub(crate) atoms: DenseRows,
+    /// The atoms, of unit length or zero. One signal needs nothing else, so the rest is made when
+    /// it is first wanted.
+    pub(crate) bank: Bank,
     /// One over each atom's length as given.
     pub(super) gains: Vec<f32>,
-    pub(crate) bank: Bank,
+    atoms: OnceLock<DenseRows>,
     gram: OnceLock<DenseRows>,
     squares: OnceLock<Bank>,
     inverse: OnceLock<Option<Bank>>,
@@ -59,20 +60,21 @@ impl Dictionary {
             );
             return Err(Error::data("atoms", problem));
         }
-        let (mut unit, mut gains) = (DenseRows::from_array(atoms), vec![1.0; atoms.nrows()]);
-        for (atom, gain) in unit.iter_mut().zip(&mut gains) {
-            let length = norm(atom);
-            if length.is_normal() {
-                *gain = length.recip();
-                scale(atom, *gain);
-            } else {
-                if !length.is_finite() {
-                    check_finite(atoms, "atoms")?;
-                }
-                atom.fill(0.0);
+        let (mut gains, mut finite) = (Vec::with_capacity(atoms.nrows()), true);
+        let bank = Bank::from_fn(atoms.nrows(), atoms.ncols(), |first, rows| {
+            for (index, atom) in (first..).zip(rows.iter_mut()) {
+                atoms.row(index).assign_to(&mut atom[..atoms.ncols()]);
+                let length = norm(atom);
+                finite &= length.is_finite();
+                gains.push(if length.is_normal() { length.recip() } else { 1.0 });
+                if length.is_normal() { scale(atom, length.recip()) } else { atom.fill(0.0) }
             }
+        });
+        if !finite {
+            check_finite(atoms, "atoms")?;
         }
-        Ok(Self { gains, ..Self::of_unit(unit) })
+        let (atoms, gram, squares, inverse) = Default::default();
+        Ok(Self { bank, gains, atoms, gram, squares, inverse })
     }
 
     pub(crate) fn of_unit(atoms: DenseRows) -> Self {
@@ -80,32 +82,41 @@ impl Dictionary {
         Self {
             gains: vec![1.0; atoms.len()],
             bank: Bank::new(&atoms),
-            atoms,
+            atoms: atoms.into(),
             gram,
             squares,
             inverse,
         }
     }
 
+    pub(crate) fn atoms(&self) -> &DenseRows {
+        self.atoms.get_or_init(|| self.bank.weights())
+    }
+
+    pub(super) fn known_atoms(&self) -> Option<&DenseRows> {
+        self.atoms.get()
+    }
+
     /// Lets `edit` change the atoms, which must stay of unit length, and reuses the buffers.
     pub(crate) fn edit(&mut self, edit: impl FnOnce(&mut DenseRows)) {
-        edit(&mut self.atoms);
-        self.bank.edit(&mut self.atoms, false, |_, _| true);
-        (self.squares, self.inverse) = Default::default();
+        let mut atoms = self.atoms.take().unwrap_or_else(|| self.bank.weights());
+        edit(&mut atoms);
+        self.bank.edit(&mut atoms, false, |_, _| true);
         if let Some(gram) = self.gram.get_mut() {
-            self.bank.gram(&self.atoms, gram);
+            self.bank.gram(&atoms, gram);
         }
+        (self.atoms, self.squares, self.inverse) = (atoms.into(), OnceLock::new(), OnceLock::new());
     }
 
     /// The number of atoms.
     #[expect(clippy::len_without_is_empty, reason = "a dictionary is never empty")]
     pub fn len(&self) -> usize {
-        self.atoms.len()
+        self.bank.neurons()
     }
 
     /// The length of an atom.
     pub fn inputs(&self) -> usize {
-        self.atoms.width()
+        self.bank.inputs()
     }
 
     /// Codes each row of `signals` (signals × inputs), which may be in any memory layout.
@@ -177,7 +188,7 @@ impl Dictionary {
         // Not `get_or_init`: a worker waiting inside it could steal a task that asks again.
         if repaid && self.gram.get().is_none() {
             let mut gram = DenseRows::zeros(self.len(), self.len());
-            self.bank.gram(&self.atoms, &mut gram);
+            self.bank.gram(self.atoms(), &mut gram);
             let _ = self.gram.set(gram);
         }
     }
@@ -189,8 +200,8 @@ impl Dictionary {
     /// The atoms with each value squared.
     pub(super) fn squares(&self) -> &Bank {
         self.squares.get_or_init(|| {
-            let mut squares = self.atoms.clone();
-            multiply(squares.values_mut(), self.atoms.values());
+            let mut squares = self.atoms().clone();
+            multiply(squares.values_mut(), self.atoms().values());
             Bank::new(&squares)
         })
     }
@@ -198,7 +209,7 @@ impl Dictionary {
     /// The weights whose products with a signal are its least-squares coefficients, if those are
     /// what `coder` wants.
     pub(super) fn inverse_for(&self, coder: &Coder) -> Option<&Bank> {
-        let invert = || pseudo_inverse(&self.atoms).map(|inverse| Bank::new(&inverse));
+        let invert = || pseudo_inverse(self.atoms()).map(|inverse| Bank::new(&inverse));
         coder.is_least_squares(self.len()).then(|| self.inverse.get_or_init(invert).as_ref())?
     }
 }

@@ -37,7 +37,7 @@ pub(super) struct Track {
 impl Track {
     pub fn new(coder: Coder, atoms: usize, inputs: usize) -> Self {
         let most = coder.most_atoms(atoms.min(inputs));
-        let pursuit = Pursuit::new(atoms, most, coder.merit(), coder.positive);
+        let pursuit = Pursuit::new(atoms, coder.usual_atoms(most), coder.merit(), coder.positive);
         Self { pursuit, coder, most, length: 0.0, level: 0.0, steps_left: 0, feasible: Vec::new() }
     }
 

@@ -47,6 +47,37 @@ impl Bank {
         Self { lines, inputs, neurons }
     }
 
+    /// Packs rows that `fill` writes, 16 at a time, leaving their padding zero. It is given the
+    /// number of the first. No second copy of them is ever held.
+    pub fn from_fn(
+        neurons: usize,
+        inputs: usize,
+        mut fill: impl FnMut(usize, &mut DenseRows),
+    ) -> Self {
+        let (mut lines, mut rows) =
+            (Vec::with_capacity(neurons.div_ceil(LANES) * inputs), DenseRows::new(inputs));
+        for first in (0..neurons).step_by(LANES) {
+            rows.resize(LANES.min(neurons - first));
+            fill(first, &mut rows);
+            lines.resize(lines.len() + inputs, Line::default());
+            with_simd!(simd => pack(simd, rows.values(), &mut lines[first / LANES * inputs..]));
+        }
+        Self { lines, inputs, neurons }
+    }
+
+    /// Copies one neuron's weights to the start of `row`.
+    pub fn copy_weights(&self, neuron: usize, row: &mut [f32]) {
+        let strip = &self.lines[neuron / LANES * self.inputs..][..self.inputs];
+        row.iter_mut().zip(strip).for_each(|(weight, line)| *weight = line.0[neuron % LANES]);
+    }
+
+    /// The rows that were packed.
+    pub fn weights(&self) -> DenseRows {
+        let mut weights = DenseRows::zeros(self.neurons, self.inputs);
+        weights.iter_mut().enumerate().for_each(|(neuron, row)| self.copy_weights(neuron, row));
+        weights
+    }
+
     /// Packs the transpose of `rows`, so that a product with it is a weighted sum of them.
     pub fn of_columns(rows: &DenseRows) -> Self {
         let lines = vec![Line::default(); rows.stride() / LANES * rows.len()];
@@ -253,9 +284,12 @@ impl Leader {
     }
 
     #[inline(always)]
-    pub fn challenge<S: Simd>([best, lines]: &mut [f32x16<S>; 2], values: f32x16<S>, line: usize) {
-        *lines =
-            values.simd_gt(*best).select(f32x16::splat(values.token(), line as i32 as f32), *lines);
+    pub fn challenge<S: Simd>(
+        [best, lines]: &mut [f32x16<S>; 2],
+        values: f32x16<S>,
+        line: f32x16<S>,
+    ) {
+        *lines = values.simd_gt(*best).select(line, *lines);
         *best = values.max(*best);
     }
 
@@ -277,7 +311,11 @@ impl Sink for Contest<'_> {
     #[inline(always)]
     fn take<S: Simd>(&mut self, row: usize, strip: usize, products: f32x16<S>) {
         let mut leader = self.0[row].load(products.token());
-        Leader::challenge(&mut leader, products, strip);
+        Leader::challenge(
+            &mut leader,
+            products,
+            f32x16::splat(products.token(), strip as i32 as f32),
+        );
         self.0[row].0[0].store(leader[0]);
         self.0[row].0[1].store(leader[1]);
     }

@@ -7,7 +7,7 @@
 //!
 //! ```text
 //! row = ((G_i | e) - Σ_m u_m[i] row_m) / √ν_i
-//! z = c_i / √ν_i          (c | -p) -= z row       ν -= u²
+//! z = c_i / √ν_i              (c | -p) -= z row       ν -= u²
 //! t = (s h_i - v_i) / √ν_i    (v | q) += t row        for the lasso
 //! ```
 //!
@@ -18,6 +18,7 @@
 use fearless_simd::{f32x16, prelude::*};
 
 use super::bank::Leader;
+use super::line::lane_numbers;
 use super::{LANES, Line, with_simd};
 
 /// An atom with no more than this of its squared length outside the subspace is passed over:
@@ -26,6 +27,8 @@ const DEPENDENT: f32 = 1e-5;
 
 /// Lines that a pass works on at once, to keep the multipliers busy.
 const CHUNK: usize = 4;
+const IN_CHUNK: usize = CHUNK * LANES;
+type Chunk = [Line; CHUNK];
 
 /// What makes an atom the best one to add next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,23 +56,33 @@ pub(crate) struct Member {
     pub sign: f32,
 }
 
+/// `c`, `v`, `ν` and `h` for a chunk of atoms. Past the last atom `c` is zero, and so is the merit.
+#[derive(Clone, Default, Debug)]
+struct Atoms {
+    residual: Chunk,
+    slope: Chunk,
+    novelty: Chunk,
+    weights: Chunk,
+    /// Its part of each row, in order, so that a pass reads memory straight through.
+    rows: Vec<Chunk>,
+}
+
+/// `p` and `q` for a line of members, and its part of each row.
+#[derive(Clone, Default, Debug)]
+struct Slots {
+    fitted: Line,
+    slope: Line,
+    rows: Vec<Line>,
+}
+
 /// One signal's active set, over atoms of unit length.
 #[derive(Clone, Debug)]
 pub(crate) struct Pursuit {
     merit: Merit,
     /// Correlations below this count as this: 0 to take only positive ones.
     floor: f32,
-    atoms: usize,
-    /// Lines for the atoms, and for a whole row.
-    lines: usize,
-    stride: usize,
-    /// `(c | -p)`.
-    residual: Vec<Line>,
-    /// `(v | q)`.
-    slope: Vec<Line>,
-    novelty: Vec<Line>,
-    weights: Vec<Line>,
-    rows: Vec<Line>,
+    atoms: Vec<Atoms>,
+    slots: Vec<Slots>,
     /// `z` and `t` of each row.
     pub along: Vec<[f32; 2]>,
     pub members: Vec<Member>,
@@ -77,286 +90,295 @@ pub(crate) struct Pursuit {
     pub next: Candidate,
 }
 
-fn floats(lines: &[Line]) -> &[f32] {
-    bytemuck::cast_slice(lines)
+fn value(chunk: &Chunk, atom: usize) -> f32 {
+    chunk[atom / LANES % CHUNK].0[atom % LANES]
 }
 
-fn floats_mut(lines: &mut [Line]) -> &mut [f32] {
-    bytemuck::cast_slice_mut(lines)
+fn value_mut(chunk: &mut Chunk, atom: usize) -> &mut f32 {
+    &mut chunk[atom / LANES % CHUNK].0[atom % LANES]
 }
 
-/// Runs `$body` with the instruction set, and with the merit as a constant that kernels fold away.
-macro_rules! with_merit {
-    ($pursuit:expr, $simd:ident, $merit:ident => $body:expr) => {
-        match $pursuit.merit {
-            Merit::Correlation => with_simd!($simd => { let $merit = Merit::Correlation; $body }),
-            Merit::Gain => with_simd!($simd => { let $merit = Merit::Gain; $body }),
-            Merit::Penalty => with_simd!($simd => { let $merit = Merit::Penalty; $body }),
+/// A chunk of a padded row, with zeros past its end.
+#[inline(always)]
+fn load_chunk<S: Simd>(simd: S, row: &[Line], at: usize) -> [f32x16<S>; CHUNK] {
+    let (rest, mut chunk) = (&row[at * CHUNK..], [f32x16::splat(simd, 0.0); CHUNK]);
+    for (line, vector) in chunk.iter_mut().enumerate() {
+        if let Some(line) = rest.get(line) {
+            *vector = line.load(simd);
         }
+    }
+    chunk
+}
+
+/// Runs `$body` with the instruction set, and an [`Election`] whose merit is a constant that the
+/// kernels fold away. Gives the candidate elected.
+macro_rules! elect {
+    ($merit:expr, $floor:expr, $simd:ident, $election:ident => $body:expr) => {
+        match $merit {
+            Merit::Correlation => elect!(@ Merit::Correlation, $floor, $simd, $election => $body),
+            Merit::Gain => elect!(@ Merit::Gain, $floor, $simd, $election => $body),
+            Merit::Penalty => elect!(@ Merit::Penalty, $floor, $simd, $election => $body),
+        }
+    };
+    (@ $merit:expr, $floor:expr, $simd:ident, $election:ident => $body:expr) => {
+        with_simd!($simd => {
+            let mut $election = Election::new($simd, $merit, $floor);
+            $body;
+            $election.result()
+        })
     };
 }
 
 impl Pursuit {
-    /// For active sets of up to `most` of `atoms` atoms.
-    pub fn new(atoms: usize, most: usize, merit: Merit, positive: bool) -> Self {
-        let lines = atoms.div_ceil(LANES);
-        let stride = lines + most.div_ceil(LANES);
-        let zeros = |len| vec![Line::default(); len];
+    /// With room for active sets of `usual` atoms, though they may grow larger.
+    pub fn new(atoms: usize, usual: usize, merit: Merit, positive: bool) -> Self {
+        let chunk = |_| Atoms { rows: Vec::with_capacity(usual), ..Atoms::default() };
         Self {
             merit,
             floor: if positive { 0.0 } else { f32::NEG_INFINITY },
-            atoms,
-            lines,
-            stride,
-            residual: zeros(stride),
-            slope: zeros(stride),
-            novelty: zeros(lines),
-            weights: zeros(lines),
-            rows: Vec::new(),
-            along: Vec::new(),
-            members: Vec::new(),
-            overlaps: Vec::new(),
+            atoms: (0..atoms.div_ceil(IN_CHUNK)).map(chunk).collect(),
+            slots: Vec::new(),
+            along: Vec::with_capacity(usual),
+            members: Vec::with_capacity(usual),
+            overlaps: Vec::with_capacity(usual),
             next: Candidate::default(),
         }
     }
 
-    /// The lasso's weight `h` on each atom, to be set before [`Pursuit::start`].
-    pub fn weights_mut(&mut self) -> &mut [f32] {
-        &mut floats_mut(&mut self.weights)[..self.atoms]
+    /// Sets the lasso's weight `h` on each atom, for the signals to come.
+    pub fn set_weights(&mut self, weights: &[f32]) {
+        for (atoms, weights) in self.atoms.iter_mut().zip(weights.chunks(IN_CHUNK)) {
+            bytemuck::cast_slice_mut(&mut atoms.weights)[..weights.len()].copy_from_slice(weights);
+        }
     }
 
     /// Empties the active set, for a signal with `scale` times these padded products with the atoms.
     pub fn start(&mut self, products: &[f32], scale: f32) {
         self.members.clear();
         self.along.clear();
-        let products: &[Line] = bytemuck::cast_slice(products);
-        with_merit!(self, simd, merit => {
-            let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
-            let mut leader = Leader::NONE.load(simd);
-            for (at, product) in products[..self.lines].iter().enumerate() {
-                self.settle(merit, at, [product.load(simd) * scale, zero, one], &mut leader);
+        let (products, atoms): (&[Line], _) = (bytemuck::cast_slice(products), &mut self.atoms[..]);
+        self.next = elect!(self.merit, self.floor, simd, election => for (at, atoms) in atoms.iter_mut().enumerate() {
+            atoms.rows.clear();
+            for (line, products) in load_chunk(simd, products, at).into_iter().enumerate() {
+                election.enter(atoms, line, [products * scale, f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0)]);
             }
-            self.elect(leader);
         });
     }
 
     /// An atom's product with the least-squares residual.
     pub fn correlation(&self, atom: usize) -> f32 {
-        floats(&self.residual)[atom]
+        value(&self.atoms[atom / IN_CHUNK].residual, atom)
     }
 
-    /// For each member, `p` and `q`.
+    /// A member's `p` and `q`.
+    #[inline]
+    pub fn coefficient(&self, slot: usize) -> (f32, f32) {
+        let slots = &self.slots[slot / LANES];
+        (slots.fitted.0[slot % LANES], slots.slope.0[slot % LANES])
+    }
+
+    #[inline]
     pub fn coefficients(&self) -> impl Iterator<Item = (f32, f32)> {
-        let (negated, slopes) =
-            (floats(&self.residual[self.lines..]), floats(&self.slope[self.lines..]));
-        negated[..self.members.len()].iter().zip(slopes).map(|(&p, &q)| (-p, q))
+        (0..self.members.len()).map(|slot| self.coefficient(slot))
     }
 
     /// Adds an atom, given its padded row of the Gram matrix. The last atom of a code needs none,
     /// and then only the coefficients are brought up to date.
     pub fn add(&mut self, atom: usize, gram: Option<&[f32]>) {
-        let (slot, stride) = (self.members.len(), self.stride);
-        if self.rows.len() < (slot + 1) * stride {
-            self.rows.resize((slot + 1) * stride, Line::default());
-        }
-        let end = self.lines + slot / LANES + 1;
+        let slot = self.members.len();
         if slot.is_multiple_of(LANES) {
-            (self.residual[end - 1], self.slope[end - 1]) = Default::default();
-            (0..slot).for_each(|row| self.rows[row * stride + end - 1] = Line::default());
+            self.slots.resize_with(self.slots.len().max(slot / LANES + 1), Slots::default);
+            let fresh = &mut self.slots[slot / LANES];
+            (fresh.fitted, fresh.slope) = Default::default();
+            fresh.rows.clear();
+            fresh.rows.resize(slot, Line::default());
         }
+        let own = &mut self.atoms[atom / IN_CHUNK];
         self.overlaps.clear();
-        self.overlaps.extend((0..slot).map(|row| -floats(&self.rows)[row * stride * LANES + atom]));
+        self.overlaps.extend(own.rows.iter().map(|row| -value(row, atom)));
 
         // With no novelty left, the atom is never a candidate again.
-        let gain = std::mem::take(&mut floats_mut(&mut self.novelty)[atom]).sqrt().recip();
-        let correlation = self.correlation(atom);
-        let sign = correlation.signum();
-        let lacking = sign * floats(&self.weights)[atom] - floats(&self.slope)[atom];
-        let step = Step { gain, z: correlation * gain, t: lacking * gain };
+        let gain = std::mem::take(value_mut(&mut own.novelty, atom)).sqrt().recip();
+        let sign = value(&own.residual, atom).signum();
+        let lacking = sign * value(&own.weights, atom) - value(&own.slope, atom);
+        let step = [value(&own.residual, atom) * gain, lacking * gain];
         self.members.push(Member { atom: atom as u32, sign });
-        self.along.push([step.z, step.t]);
+        self.along.push(step);
 
         let gram: Option<&[Line]> = gram.map(bytemuck::cast_slice);
-        with_merit!(self, simd, merit => {
-            for at in self.lines..end {
-                let own = super::line::lane_numbers(simd).simd_eq((slot as i32 - ((at - self.lines) * LANES) as i32) as f32);
-                let start = own.select(f32x16::splat(simd, 1.0), f32x16::splat(simd, 0.0));
-                let [row] = self.orthogonalise(at, [start], gain);
-                self.shift_coefficients(merit, at, row, step);
+        let (atoms, slots, overlaps) =
+            (&mut self.atoms[..], &mut self.slots[..=slot / LANES], &self.overlaps[..]);
+        self.next = elect!(self.merit, self.floor, simd, election => {
+            let mut numbers = lane_numbers(simd);
+            for slots in slots.iter_mut() {
+                let mut row = numbers.simd_eq(slot as i32 as f32).select(f32x16::splat(simd, 1.0), f32x16::splat(simd, 0.0));
+                for (earlier, &overlap) in slots.rows.iter().zip(overlaps) {
+                    row = earlier.load(simd).mul_add(overlap, row);
+                }
+                slots.rows.push(Line((row * gain).to_array()));
+                slots.shift(row * gain, step);
+                numbers += LANES as f32;
             }
             if let Some(gram) = gram {
-                let (mut leader, mut at) = (Leader::NONE.load(simd), 0);
-                while at + CHUNK <= self.lines {
-                    self.advance::<_, CHUNK>(simd, merit, at, gram, step, &mut leader);
-                    at += CHUNK;
+                for (at, atoms) in atoms.iter_mut().enumerate() {
+                    let (mut row, mut stored) = (load_chunk(simd, gram, at), Chunk::default());
+                    for (earlier, &overlap) in atoms.rows.iter().zip(overlaps) {
+                        for line in 0..CHUNK {
+                            row[line] = earlier[line].load(simd).mul_add(overlap, row[line]);
+                        }
+                    }
+                    for line in 0..CHUNK {
+                        stored[line].store(row[line] * gain);
+                        election.shift(atoms, line, row[line] * gain, step, -1.0);
+                    }
+                    atoms.rows.push(stored);
                 }
-                for at in at..self.lines {
-                    self.advance::<_, 1>(simd, merit, at, gram, step, &mut leader);
-                }
-                self.elect(leader);
             }
         });
-    }
-
-    /// Computes and stores `N` lines of the new row, from those of `(G_i | e)`.
-    #[inline(always)]
-    fn orthogonalise<S: Simd, const N: usize>(
-        &mut self,
-        at: usize,
-        mut row: [f32x16<S>; N],
-        gain: f32,
-    ) -> [f32x16<S>; N] {
-        let simd = row[0].token();
-        let mut place = at;
-        for &overlap in &self.overlaps {
-            for (sum, line) in row.iter_mut().zip(&self.rows[place..place + N]) {
-                *sum = line.load(simd).mul_add(overlap, *sum);
-            }
-            place += self.stride;
-        }
-        for (sum, line) in row.iter_mut().zip(&mut self.rows[place..place + N]) {
-            *sum *= gain;
-            line.store(*sum);
-        }
-        row
-    }
-
-    #[inline(always)]
-    fn advance<S: Simd, const N: usize>(
-        &mut self,
-        simd: S,
-        merit: Merit,
-        at: usize,
-        gram: &[Line],
-        step: Step,
-        leader: &mut [f32x16<S>; 2],
-    ) {
-        let mut start = [f32x16::splat(simd, 0.0); N];
-        for (start, line) in start.iter_mut().zip(&gram[at..at + N]) {
-            *start = line.load(simd);
-        }
-        let row = self.orthogonalise(at, start, step.gain);
-        for (offset, u) in row.into_iter().enumerate() {
-            self.shift_atoms(merit, at + offset, u, step, -1.0, leader);
-        }
-    }
-
-    /// Moves a line of `c`, `v` and `ν` along a row that is added (`outside` -1) or dropped (+1).
-    #[inline(always)]
-    fn shift_atoms<S: Simd>(
-        &mut self,
-        merit: Merit,
-        at: usize,
-        u: f32x16<S>,
-        step: Step,
-        outside: f32,
-        leader: &mut [f32x16<S>; 2],
-    ) {
-        let simd = u.token();
-        let c = u.mul_add(-step.z, self.residual[at].load(simd));
-        let v =
-            if merit == Merit::Penalty { u.mul_add(step.t, self.slope[at].load(simd)) } else { u };
-        let novelty = u.mul_add(u * outside, self.novelty[at].load(simd));
-        self.settle(merit, at, [c, v, novelty], leader);
-    }
-
-    #[inline(always)]
-    fn shift_coefficients<S: Simd>(&mut self, merit: Merit, at: usize, row: f32x16<S>, step: Step) {
-        let negated = row.mul_add(-step.z, self.residual[at].load(row.token()));
-        self.residual[at].store(negated);
-        if merit == Merit::Penalty {
-            let slope = row.mul_add(step.t, self.slope[at].load(row.token()));
-            self.slope[at].store(slope);
-        }
-    }
-
-    /// Stores a line of `c`, `v` and `ν`, and enters its atoms for the next step.
-    #[inline(always)]
-    fn settle<S: Simd>(
-        &mut self,
-        merit: Merit,
-        at: usize,
-        [c, v, novelty]: [f32x16<S>; 3],
-        leader: &mut [f32x16<S>; 2],
-    ) {
-        let simd = c.token();
-        self.residual[at].store(c);
-        self.novelty[at].store(novelty);
-        let c = c.max(self.floor);
-        let merits = match merit {
-            Merit::Correlation => c * c,
-            Merit::Gain => c * c / novelty,
-            Merit::Penalty => {
-                self.slope[at].store(v);
-                let weight = self.weights[at].load(simd);
-                let margin = weight - c.simd_lt(0.0).select(-v, v);
-                c.abs() / margin.max(weight.mul_add(1e-6, f32::MIN_POSITIVE))
-            }
-        };
-        Leader::challenge(
-            leader,
-            novelty.simd_gt(DEPENDENT).select(merits, f32x16::splat(simd, 0.0)),
-            at,
-        );
-    }
-
-    #[inline(always)]
-    fn elect<S: Simd>(&mut self, leader: [f32x16<S>; 2]) {
-        let winner = Leader::winner(leader);
-        self.next = Candidate { atom: winner.neuron as usize, merit: winner.activation };
     }
 
     /// Takes out a member. The last one moves into its slot.
     ///
     /// Rotations gather all that the rows have of that atom into the last row, which is dropped.
     pub fn remove(&mut self, slot: usize) {
-        let (last, stride) = (self.members.len() - 1, self.stride);
-        let end = self.lines + last / LANES + 1;
-        let column = self.lines * LANES + slot;
-        let (kept, dropped) = self.rows.split_at_mut(last * stride);
-        with_simd!(simd => for (row, index) in kept.chunks_exact_mut(stride).zip(0..) {
-            let (own, gathered) = (floats(row)[column], floats(dropped)[column]);
-            if own != 0.0 {
-                let scale = (own * own + gathered * gathered).sqrt().recip();
-                let (cos, sin) = (gathered * scale, own * scale);
-                for (a, b) in row[..end].iter_mut().zip(&mut *dropped) {
-                    let (x, y) = (a.load(simd), b.load(simd));
-                    a.store(x.mul_add(cos, y * -sin));
-                    b.store(x.mul_add(sin, y * cos));
-                }
-                let (x, y) = (self.along[index], self.along[last]);
-                self.along[index] = [0, 1].map(|n| cos * x[n] - sin * y[n]);
-                self.along[last] = [0, 1].map(|n| sin * x[n] + cos * y[n]);
-            }
-        });
+        let last = self.members.len() - 1;
+        let column = |row: usize| self.slots[slot / LANES].rows[row].0[slot % LANES];
+        let (mut gathered, mut turns, mut dropped) = (column(last), Vec::new(), self.along[last]);
+        for row in (0..last).filter(|&row| column(row) != 0.0) {
+            let length = (column(row).powi(2) + gathered.powi(2)).sqrt();
+            let (cos, sin, own) = (gathered / length, column(row) / length, self.along[row]);
+            self.along[row] = [0, 1].map(|n| cos * own[n] - sin * dropped[n]);
+            (dropped, gathered) = ([0, 1].map(|n| sin * own[n] + cos * dropped[n]), length);
+            turns.push((row, cos, sin));
+        }
+        self.along.pop();
+        let (atom, back) =
+            (self.members.swap_remove(slot).atom as usize, dropped.map(|along| -along));
+        *value_mut(&mut self.atoms[atom / IN_CHUNK].novelty, atom) = 0.0;
 
-        let [z, t] = self.along.pop().expect("there is a member");
-        let step = Step { gain: 1.0, z: -z, t: -t };
-        floats_mut(&mut self.novelty)[self.members.swap_remove(slot).atom as usize] = 0.0;
-        with_merit!(self, simd, merit => {
-            let mut leader = Leader::NONE.load(simd);
-            for at in 0..end {
-                let row = self.rows[last * stride + at].load(simd);
-                if at < self.lines {
-                    self.shift_atoms(merit, at, row, step, 1.0, &mut leader);
-                } else {
-                    self.shift_coefficients(merit, at, row, step);
-                }
+        let (atoms, slots) = (&mut self.atoms[..], &mut self.slots[..=last / LANES]);
+        self.next = elect!(self.merit, self.floor, simd, election => {
+            for slots in slots.iter_mut() {
+                let [row] = turn_and_drop(simd, bytemuck::cast_slice_mut(&mut slots.rows), &turns);
+                slots.rows.pop();
+                slots.shift(row, back);
             }
-            self.elect(leader);
+            for atoms in atoms.iter_mut() {
+                for (line, u) in turn_and_drop(simd, &mut atoms.rows, &turns).into_iter().enumerate() {
+                    election.shift(atoms, line, u, back, 1.0);
+                }
+                atoms.rows.pop();
+            }
         });
-        let rows = self.rows.chunks_exact_mut(stride).take(last);
-        for row in rows.chain([&mut self.residual[..], &mut self.slope[..]]).map(floats_mut) {
-            row[column] = row[column - slot + last];
-            row[column - slot + last] = 0.0;
+        for line in 0..last + 2 {
+            let moved = std::mem::take(&mut self.slots[last / LANES].line(line).0[last % LANES]);
+            self.slots[slot / LANES].line(line).0[slot % LANES] =
+                if slot == last { 0.0 } else { moved };
         }
     }
 }
 
-#[derive(Clone, Copy)]
-struct Step {
-    /// `1 / √ν_i`.
-    gain: f32,
-    z: f32,
-    t: f32,
+/// Rotates each row named in `turns` with the last, and gives what the last has become.
+#[inline(always)]
+fn turn_and_drop<S: Simd, const N: usize>(
+    simd: S,
+    rows: &mut [[Line; N]],
+    turns: &[(usize, f32, f32)],
+) -> [f32x16<S>; N] {
+    let mut last = [f32x16::splat(simd, 0.0); N];
+    for (vector, line) in last.iter_mut().zip(&rows[rows.len() - 1]) {
+        *vector = line.load(simd);
+    }
+    for &(row, cos, sin) in turns {
+        for (last, line) in last.iter_mut().zip(&mut rows[row]) {
+            let own = line.load(simd);
+            line.store(own.mul_add(cos, *last * -sin));
+            *last = own.mul_add(sin, *last * cos);
+        }
+    }
+    last
+}
+
+impl Slots {
+    #[inline(always)]
+    fn shift<S: Simd>(&mut self, row: f32x16<S>, [z, t]: [f32; 2]) {
+        self.fitted.store(row.mul_add(z, self.fitted.load(row.token())));
+        self.slope.store(row.mul_add(t, self.slope.load(row.token())));
+    }
+
+    /// `p`, `q`, and then the rows.
+    fn line(&mut self, index: usize) -> &mut Line {
+        match index {
+            0 => &mut self.fitted,
+            1 => &mut self.slope,
+            _ => &mut self.rows[index - 2],
+        }
+    }
+}
+
+/// The search for the next atom, made while the lines of atoms pass by in order.
+struct Election<S: Simd> {
+    merit: Merit,
+    floor: f32,
+    leader: [f32x16<S>; 2],
+    line: f32x16<S>,
+}
+
+impl<S: Simd> Election<S> {
+    #[inline(always)]
+    fn new(simd: S, merit: Merit, floor: f32) -> Self {
+        let zero = f32x16::splat(simd, 0.0);
+        Self { merit, floor, leader: [zero, zero], line: zero }
+    }
+
+    /// Moves a line of atoms along a row that is added (`outside` -1) or dropped (+1), and enters it.
+    #[inline(always)]
+    fn shift(
+        &mut self,
+        atoms: &mut Atoms,
+        line: usize,
+        u: f32x16<S>,
+        [z, t]: [f32; 2],
+        outside: f32,
+    ) {
+        let simd = u.token();
+        let c = u.mul_add(-z, atoms.residual[line].load(simd));
+        let v = if self.merit == Merit::Penalty {
+            u.mul_add(t, atoms.slope[line].load(simd))
+        } else {
+            u
+        };
+        self.enter(atoms, line, [c, v, u.mul_add(u * outside, atoms.novelty[line].load(simd))]);
+    }
+
+    /// Stores a line of `c`, `v` and `ν`, and lets its atoms stand.
+    #[inline(always)]
+    fn enter(&mut self, atoms: &mut Atoms, line: usize, [c, v, novelty]: [f32x16<S>; 3]) {
+        let simd = c.token();
+        atoms.residual[line].store(c);
+        atoms.novelty[line].store(novelty);
+        let c = c.max(self.floor);
+        let merits = match self.merit {
+            Merit::Correlation => c * c,
+            Merit::Gain => c * c / novelty,
+            Merit::Penalty => {
+                atoms.slope[line].store(v);
+                let weight = atoms.weights[line].load(simd);
+                let margin = weight - c.simd_lt(0.0).select(-v, v);
+                c.abs() / margin.max(weight.mul_add(1e-6, f32::MIN_POSITIVE))
+            }
+        };
+        Leader::challenge(
+            &mut self.leader,
+            novelty.simd_gt(DEPENDENT).select(merits, f32x16::splat(simd, 0.0)),
+            self.line,
+        );
+        self.line += 1.0;
+    }
+
+    #[inline(always)]
+    fn result(self) -> Candidate {
+        let winner = Leader::winner(self.leader);
+        Candidate { atom: winner.neuron as usize, merit: winner.activation }
+    }
 }

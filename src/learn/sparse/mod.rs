@@ -101,7 +101,7 @@ impl Sparse {
     }
 
     pub fn features(&self) -> &DenseRows {
-        &self.dictionary.atoms
+        self.dictionary.atoms()
     }
 
     pub fn bank(&self) -> &Bank {
