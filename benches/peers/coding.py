@@ -59,37 +59,23 @@ def pursuit(images: pathlib.Path, threads: int) -> Iterator[Result]:
     for size, atoms, nonzeros, signals in PURSUITS:
         X, D = _problem(images, size, atoms, signals)
         case = f"{X.shape[1]} x {atoms}, {nonzeros}"
-        for race, some in [("OMP", X), ("one signal", X[:1])]:
-            if race == "OMP" or nonzeros in (5, 16):
-                peer_seconds, theirs = timed(_spams_omp, some, D, nonzeros, threads)
-                seconds, ours = timed(
-                    striate.omp, some, D, nonzeros, selection="order-recursive", n_threads=threads
-                )
-                yield Result(
-                    race,
-                    "SPAMS",
-                    case,
-                    threads,
-                    peer_seconds,
-                    seconds,
-                    _error(some, D, theirs),
-                    _error(some, D, ours),
-                )
-        for race, some in [("OMP", X[:2000]), ("one signal", X[:1])] if nonzeros in (5, 16) else []:
-            peer_seconds, theirs = timed(
-                sparse_encode, some, D, algorithm="omp", n_nonzero_coefs=nonzeros
+        ours = partial(striate.omp, D=D, n_nonzero=nonzeros, n_threads=threads)
+        by_spams = partial(_spams_omp, D=D, nonzeros=nonzeros, threads=threads)
+        by_sklearn = partial(sparse_encode, dictionary=D, algorithm="omp", n_nonzero_coefs=nonzeros)
+        like_spams = partial(ours, selection="order-recursive")
+        heats = [("OMP", "SPAMS", X, by_spams, like_spams)]
+        if nonzeros in (5, 16):
+            heats += [
+                ("one signal", "SPAMS", X[:1], by_spams, like_spams),
+                ("OMP", "scikit-learn", X[:2000], by_sklearn, ours),
+                ("one signal", "scikit-learn", X[:1], by_sklearn, ours),
+            ]
+        for race, peer, some, *coders in heats:
+            (peer_seconds, seconds), codes = zip(
+                *(timed(coder, some) for coder in coders), strict=True
             )
-            seconds, ours = timed(striate.omp, some, D, nonzeros, n_threads=threads)
-            yield Result(
-                race,
-                "scikit-learn",
-                case,
-                threads,
-                peer_seconds,
-                seconds,
-                _error(some, D, theirs),
-                _error(some, D, ours),
-            )
+            errors = [_error(some, D, found) for found in codes]
+            yield Result(race, peer, case, threads, peer_seconds, seconds, *errors)
 
 
 def variants(images: pathlib.Path, threads: int) -> Iterator[Result]:

@@ -51,13 +51,6 @@ impl Data {
         Self(Held::Files(Dataset::digits()))
     }
 
-    /// The shape of the first sample, with the channels last.
-    fn shape(&self, py: Python) -> PyResult<Vec<usize>> {
-        self.run(py, 1, |source, _| {
-            Ok(if source.is_empty() { Vec::new() } else { source.shape(0).to_vec() })
-        })
-    }
-
     fn samples<'py>(&self, py: Python<'py>) -> PyResult<Vec<crate::arrays::Array<'py>>> {
         let samples: Vec<Sample> = self
             .run(py, 1, |source, _| (0..source.len()).map(|index| source.read(index)).collect())?;

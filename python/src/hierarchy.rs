@@ -114,6 +114,10 @@ impl Hierarchy {
         run(py, 1, |_| self.0.save(path))
     }
 
+    fn sample_shape(&self) -> Vec<usize> {
+        self.0.sample_shape().to_vec()
+    }
+
     fn depth(&self) -> usize {
         self.0.depth()
     }

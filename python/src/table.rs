@@ -11,9 +11,15 @@ use striate::task::TableClusterer;
 use crate::arrays::Vector;
 use crate::work::run;
 
-/// The numbers, their names, the other columns, and the labels.
-type Columns<'py> =
-    (Bound<'py, PyArray2<f64>>, Vec<String>, BTreeMap<String, Vec<String>>, Option<Vec<String>>);
+/// The numbers, their names, the other columns, the labels, each row's place, and the notes.
+type Columns<'py> = (
+    Bound<'py, PyArray2<f64>>,
+    Vec<String>,
+    BTreeMap<String, Vec<String>>,
+    Option<Vec<String>>,
+    Vec<usize>,
+    Vec<String>,
+);
 
 #[pyfunction]
 pub fn read_table<'py>(
@@ -22,17 +28,19 @@ pub fn read_table<'py>(
     label: Option<String>,
     ignore: Vec<String>,
     keep: Vec<String>,
-    missing: Option<&str>,
-    decimal: Option<&str>,
+    header: Option<bool>,
+    ways: (Option<String>, Option<String>),
 ) -> PyResult<Columns<'py>> {
-    let missing = missing
+    let missing = ways
+        .0
         .map_or(Missing::Refuse, |way| if way == "drop" { Missing::Drop } else { Missing::Mean });
-    let decimal = decimal.map(|mark| if mark == "comma" { Decimal::Comma } else { Decimal::Point });
-    let table =
-        run(py, 1, |_| Table::read(path, &TableOptions { label, ignore, keep, missing, decimal }))?;
+    let decimal = ways.1.map(|mark| if mark == "comma" { Decimal::Comma } else { Decimal::Point });
+    let table = run(py, 1, |_| {
+        Table::read(path, &TableOptions { label, ignore, keep, header, missing, decimal })
+    })?;
     let labels = table.labels().map(<[String]>::to_vec);
     let set_aside = table.set_aside.into_iter().map(|column| (column.name, column.cells)).collect();
-    Ok((table.values.into_pyarray(py), table.names, set_aside, labels))
+    Ok((table.values.into_pyarray(py), table.names, set_aside, labels, table.places, table.notes))
 }
 
 /// Each row's cluster, cosine and whether it is an outlier, and the accuracy's mean and deviation.

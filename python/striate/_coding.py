@@ -77,7 +77,8 @@ def omp(
         n_nonzero = _convert.count(n_nonzero, "n_nonzero")
     elif max_error is None:
         n_nonzero = max(1, signals.shape[1] // 10)
-    coder = _core.Coder.omp(n_nonzero, max_error, selection == "order-recursive", bool(positive))
+    bound = None if max_error is None else _convert.size(max_error, "max_error")
+    coder = _core.Coder.omp(n_nonzero, bound, selection == "order-recursive", bool(positive))
     return _code(coder, signals, D, mask, n_threads)
 
 
@@ -95,7 +96,7 @@ def lasso(
     The other parameters, and the result, are as in :func:`omp`.
     """
     return _code(
-        _core.Coder.lasso(alpha, bool(positive)), _convert.rows(X, "X"), D, mask, n_threads
+        _core.Coder.lasso(_convert.size(alpha, "alpha"), bool(positive)), _convert.rows(X, "X"), D, mask, n_threads
     )
 
 

@@ -32,8 +32,11 @@ def floats(values: ArrayLike, name: str) -> Floats:
     if array.dtype == np.float32 and array.flags.aligned:
         return array
     # What is too large for float32 becomes infinite, and the core names its place.
-    with np.errstate(over="ignore"):
-        return array.astype(np.float32)
+    try:
+        with np.errstate(over="ignore"):
+            return array.astype(np.float32)
+    except TypeError as error:
+        raise ValueError(f"{name}: expected real numbers ({error})") from None
 
 
 def rows(values: ArrayLike, name: str) -> Floats:
@@ -63,6 +66,13 @@ def count(value: object, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 0 < value < 2**62:
         raise ValueError(f"{name}: found {value!r}, expected a whole number of at least 1")
     return int(value)
+
+
+def size(value: object, name: str) -> float:
+    """A number of at least 0."""
+    if not isinstance(value, int | float | np.integer | np.floating) or not value >= 0:
+        raise ValueError(f"{name}: found {value!r}, expected a number of at least 0")
+    return float(value)
 
 
 def threads(n_threads: int | None) -> int:

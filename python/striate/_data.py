@@ -66,7 +66,8 @@ def from_files(
 
 
 def paths_in(X: Any) -> Sequence[Path] | None:
-    items = X if isinstance(X, list | tuple) else [X]
+    listed = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
+    items = list(X) if listed else [X]
     return items if items and all(isinstance(item, str | os.PathLike) for item in items) else None
 
 
@@ -77,11 +78,13 @@ def is_ragged(X: Any) -> bool:
     return len({(item.shape, item.dtype) for item in X}) > 1
 
 
-def from_samples(samples: Sequence[ArrayLike], axes: str | None) -> _core.Data:
+def from_samples(samples: Sequence[ArrayLike], axes: str | None, grid: int | None = None) -> _core.Data:
     """Samples that may differ in size. ``axes`` may or may not have the ``n`` of the list."""
     arrays = [np.asarray(sample) for sample in samples]
     if axes is not None:
         letters = axes.lower().replace("n", "")
+    elif grid == 1:
+        letters, arrays = "tc", [array.reshape(len(array), -1) for array in arrays]
     elif all(array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3)) for array in arrays):
         letters, arrays = "hwc", [np.atleast_3d(array) for array in arrays]
     else:
@@ -105,3 +108,11 @@ def _scaled(array: NDArray[Any], is_picture: bool) -> Floats:
 
 def without_grey_axis(sample: Floats) -> Floats:
     return sample[..., 0] if sample.ndim > 1 and sample.shape[-1] == 1 else sample
+
+
+def in_order(sample: Floats, axes: str | None) -> Floats:
+    """One sample, from the core's order of axes to that of ``axes``."""
+    given = (axes or "").lower().replace("n", "")
+    own = [letter for letter in "thwc" if letter in given]
+    sample = sample if "c" in given else without_grey_axis(sample)
+    return sample.transpose([own.index(letter) for letter in given]) if given and len(own) == sample.ndim else sample

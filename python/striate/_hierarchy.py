@@ -106,7 +106,7 @@ class Hierarchy(Estimator):
         """Open a model file. ``parameters`` are the constructor's."""
         model = _core.Hierarchy.load(path)
         hierarchy = cls(json.loads(model.recipe()), **parameters)
-        hierarchy._model, hierarchy._shape = model, model.field(model.depth())
+        hierarchy._model = model
         return hierarchy
 
     def save(self, path: Path) -> None:
@@ -114,18 +114,19 @@ class Hierarchy(Estimator):
         self._fitted.save(path)
 
     def fit(self, X: Samples, y: Any = None) -> "Hierarchy":
-        """Learn each layer in turn. Of a folder with a test part, only the training part is used."""
+        """Learn each layer in turn. A folder's test part, if it has one, is left out."""
         self._options()
         recipe = None if self.recipe is None else _read_recipe(self.recipe)
-        self.__dict__.pop("_model", None)
-        data = self._data(X, fitting=True, frames=recipe is not None and recipe.is_for_video())
+        for fitted in ("_model", "n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(fitted, None)
+        data = self._data(X, fitting=True, grid=self._grid_meant(recipe))
         recipe = recipe or _core.Recipe.fitting(data)
         recipe = recipe.thesis() if self.thesis else recipe
         for key, value in (self.settings or {}).items():
             recipe.set(f"{key}={_text(value)}")
         if self.random_state is not None:
             recipe.set(f"seed={_convert.seed(self.random_state)}")
-        self._model, self._shape = _core.Hierarchy.train(recipe, data, self._threads), data.shape()
+        self._model = _core.Hierarchy.train(recipe, data, self._threads)
         return self
 
     def transform(self, X: Samples) -> Floats | sparse.csr_array:
@@ -205,11 +206,16 @@ class Hierarchy(Estimator):
         return math.prod(self._code_shape())
 
     def _code_shape(self) -> list[int]:
-        """For samples of the size that it learned from or, if it was loaded, of its top field."""
-        blank = np.broadcast_to(np.float32(0), (1, *self._shape))
-        return self._fitted.code_shape(
-            _core.Data.arrays([blank], _letters(self._shape)), self._options()
-        )
+        """For samples of the size that it learned from."""
+        shape = self._fitted.sample_shape()
+        blank = _core.Data.arrays([np.broadcast_to(np.float32(0), (1, *shape))], _letters(shape))
+        return self._fitted.code_shape(blank, self._options())
+
+    def _grid_meant(self, recipe: _core.Recipe | None) -> int | None:
+        """The number of grid axes, if the recipe shows it."""
+        if recipe is not None and recipe.is_for_video():
+            return 3
+        return 1 if isinstance(self.recipe, str) and self.recipe.lower() == "audio" else None
 
     def _options(self) -> tuple[int | None, str | None, str, str | None]:
         if self.pool not in (None, "mean", "max"):
@@ -222,28 +228,26 @@ class Hierarchy(Estimator):
             None if self.resize is None else _text(self.resize),
         )
 
-    def _data(self, X: Any, fitting: bool = False, frames: bool = False) -> _core.Data:
-        frames = frames if fitting else len(self._fitted.field(1)) == 4
+    def _data(self, X: Any, fitting: bool = False, grid: int | None = None) -> _core.Data:
+        grid = grid if fitting else len(self._fitted.sample_shape()) - 1
         if paths := _data.paths_in(X):
-            return _data.from_files(
-                paths, self.axes, (self.variable, frames), fitting, self._threads
-            )
+            return _data.from_files(paths, self.axes, (self.variable, grid == 3), fitting, self._threads)
         if _data.is_ragged(X):
-            return _data.from_samples(X, self.axes)
+            return _data.from_samples(X, self.axes, grid)
         dimensions = 2 if sparse.issparse(X) else np.asarray(X).ndim
         if self.sample_shape is not None and dimensions == 2:
-            self._rows(X, reset=fitting)
+            if self._rows(X, reset=fitting).shape[1] != math.prod(self.sample_shape):
+                raise ValueError(f"sample_shape: found {self.sample_shape}, expected one that holds a row")
             return _data.from_array(np.asarray(X).reshape(-1, *self.sample_shape), self.axes)
-        if frames and dimensions == 3 and self.axes is None:
-            return _data.from_array(X, "thw")
-        if dimensions > 2 or self.axes is not None:
-            return _data.from_array(X, self.axes)
+        implied = {(1, 2): "nt", (1, 3): "ntc", (3, 3): "thw"}.get((grid or 0, dimensions))
+        if dimensions > 2 or self.axes or implied:
+            return _data.from_array(X, self.axes or implied)
         return _data.from_array(self._rows(X, reset=fitting), None)
 
     def _shaped(self, samples: list[Floats]) -> list[Floats]:
-        """In the form that ``X`` had: rows if it was flattened, and with no axis for grey."""
-        flat = self.sample_shape is not None
-        return [sample.ravel() if flat else _data.without_grey_axis(sample) for sample in samples]
+        """In the form that ``X`` has: its order of axes, with none for grey, and flat if it is."""
+        shaped = [_data.in_order(sample, self.axes) for sample in samples]
+        return shaped if self.sample_shape is None else [sample.ravel() for sample in shaped]
 
 
 def _read_recipe(recipe: Recipe) -> _core.Recipe:

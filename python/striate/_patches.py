@@ -22,7 +22,7 @@ def extract_patches(
     """Cut an array into patches along its first one, two or three axes.
 
     Patches start at multiples of the stride. Where those stop short of an edge, one more lies flush
-    with it, so that :func:`assemble_patches` gives back the whole array.
+    with it, so that :func:`assemble_patches` gives back the edges too.
 
     Parameters
     ----------
@@ -61,6 +61,8 @@ def assemble_patches(
     n_threads: int | None = None,
 ) -> Floats:
     """Undo :func:`extract_patches`, averaging where patches overlap.
+
+    A stride longer than the patch leaves gaps, which come back as zeros.
 
     Parameters
     ----------

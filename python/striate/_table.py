@@ -23,12 +23,18 @@ class Table:
     set_aside : dict
         The cells of each column that holds text, or is called class, label or id.
     labels : list of str or None
+    places : list of int
+        Each row's place among the file's rows of data, which skips any that were dropped.
+    notes : list of str
+        What was passed over, set aside or filled in.
     """
 
     values: NDArray[np.float64]
     names: list[str]
     set_aside: dict[str, list[str]]
     labels: list[str] | None
+    places: list[int]
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,7 @@ def read_table(
     label: str | int | None = None,
     ignore: Sequence[str | int] = (),
     keep: Sequence[str | int] = (),
+    header: bool | None = None,
     missing: Literal["drop", "mean"] | None = None,
     decimal: Literal["point", "comma"] | None = None,
 ) -> Table:
@@ -61,6 +68,8 @@ def read_table(
         Other columns to set aside.
     keep : sequence of columns
         Columns to take as numbers even though they are called class, label or id.
+    header : bool, optional
+        Whether the first row is a header. By default that is told from its cells.
     missing : {"drop", "mean"}, optional
         Drop rows with empty cells, or fill those with their column's mean. By default, refuse them.
     decimal : {"point", "comma"}, optional
@@ -71,7 +80,7 @@ def read_table(
     if decimal not in (None, "point", "comma"):
         raise ValueError(f"decimal: found {decimal!r}, expected 'point', 'comma' or None")
     named = None if label is None else str(label)
-    return Table(*_core.read_table(path, named, _columns(ignore), _columns(keep), missing, decimal))
+    return Table(*_core.read_table(path, named, _columns(ignore), _columns(keep), header, (missing, decimal)))
 
 
 def cluster(

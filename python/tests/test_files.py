@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 import scipy.io
+import striate
 from conftest import ROOT
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
-
-import striate
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (6, 9, 3), np.uint8)
 

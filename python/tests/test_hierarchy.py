@@ -116,3 +116,26 @@ def test_errors_carry_the_library_s_message(tmp_path):
         Hierarchy().fit(np.ones((5, 3, 8, 8)))
     with pytest.raises(ValueError, match=r"8x8.*10x10"):
         Hierarchy("mnist").fit(np.ones((9, 8, 8)))
+
+
+def test_a_loaded_model_knows_the_size_that_it_learned_from(tmp_path, digits):
+    Hierarchy(LAYERS[:1]).fit(digits[0]).save(tmp_path / "model")
+    loaded = Hierarchy.load(tmp_path / "model")
+    codes = loaded.transform(digits[0][:3])
+    assert len(loaded.get_feature_names_out()) == codes.shape[1]
+    assert loaded.inverse_transform(codes).shape == (3, 28, 28)
+
+
+def test_sounds_are_sounds_whether_or_not_their_lengths_differ():
+    sounds = [np.random.default_rng(0).standard_normal(length) for length in (900, 900, 1200)]
+    hierarchy = Hierarchy("audio", pool="mean", settings={"layer1.samples": 3000}).fit(sounds)
+    for some in (sounds[:2], [sound[:, None] for sound in sounds]):
+        assert_allclose(hierarchy.transform(some)[:2], hierarchy.transform(sounds)[:2], atol=1e-6)
+
+
+def test_the_layout_of_x_is_kept_and_checked():
+    X = np.random.default_rng(0).random((10, 3, 8, 6))
+    recipe = [{"rule": "sparse", "neurons": 12, "nonzeros": 12, "patch": 2, "samples": 500}]
+    assert_allclose(Hierarchy(recipe, axes="nchw").fit(X).reconstruct(X), X, atol=1e-3)
+    with pytest.raises(ValueError, match="sample_shape"):
+        Hierarchy(recipe, sample_shape=(6, 6)).fit(X.reshape(10, -1))

@@ -6,7 +6,9 @@
 
 use super::track::Track;
 use super::{Coder, Dictionary, Fit};
-use crate::kernel::{DenseRows, Merit, Row, Rows, SparseRows, dot, multiply, norm};
+use crate::kernel::{
+    ActiveSet, DenseRows, Merit, PrecisePursuit, Row, Rows, SparseRows, dot, multiply, norm, scale,
+};
 
 /// An atom with less than this of its squared length in view is not used.
 const HIDDEN: f32 = 1e-8;
@@ -77,9 +79,7 @@ impl Workbench {
             let len = together.min(rows.len() - first);
             for (track, row) in self.tracks[..len].iter_mut().zip(first..) {
                 if masked && self.coder.merit() == Merit::Penalty {
-                    let mut weights = dictionary.gains.clone();
-                    multiply(&mut weights, &self.gains.row(row)[..atoms]);
-                    track.pursuit.set_weights(&weights);
+                    track.pursuit.set_weights(&weights(dictionary, Some(self.gains.row(row))));
                 }
                 let signal = if masked { self.filled.row(row) } else { rows.row(row).values() };
                 track.start(self.products.row(row), norm(signal));
@@ -89,11 +89,27 @@ impl Workbench {
                 None => self.pursue_by_products(dictionary, len, masked.then_some(first)),
             }
             for (track, row) in self.tracks[..len].iter().zip(first..) {
-                let in_view = |atom: usize| if masked { self.gains.row(row)[atom] } else { 1.0 };
-                track.write(&mut coded.codes, |atom| dictionary.gains[atom] * in_view(atom));
-                coded.fits.push(track.fit());
+                let in_view = masked.then(|| self.gains.row(row));
+                coded.fits.push(self.write(track, dictionary, rows.row(row), in_view, &mut coded.codes));
             }
         }
+    }
+
+    /// Adds a finished track's code to `codes`, first redoing it in `f64` if that is needed.
+    fn write(&self, track: &Track, dictionary: &Dictionary, row: Row, in_view: Option<&[f32]>, codes: &mut SparseRows) -> Fit {
+        let seen = |atom: usize| in_view.map_or(1.0, |gains| gains[atom]);
+        let gain = |atom: usize| dictionary.gains[atom] * seen(atom);
+        if track.is_sound() {
+            return track.write(codes, gain);
+        }
+        let (mut signal, weights) = (vec![0.0; dictionary.inputs()], weights(dictionary, in_view));
+        row.copy_to(&mut signal);
+        let observed = signal.iter().filter(|value| !value.is_nan());
+        let length = observed.map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt();
+        let signal: Vec<f64> = signal.iter().map(|&value| f64::from(value) / length).collect();
+        let gains = (0..dictionary.len()).map(|atom| seen(atom).into()).collect();
+        let precise = PrecisePursuit::new(&dictionary.bank, &signal, gains, &weights, self.coder.merit(), self.coder.positive);
+        track.redo(precise, length, dictionary.len()).write(codes, gain)
     }
 
     fn find_gaps(&mut self, dictionary: &Dictionary, rows: &Rows) {
@@ -128,7 +144,7 @@ impl Workbench {
             for (at, track) in self.tracks[..len].iter_mut().enumerate() {
                 let Some(atom) = track.next_atom() else { continue };
                 if track.is_on_last_atom() {
-                    track.add(&[]);
+                    track.add(atom, &[]);
                     continue;
                 }
                 match dictionary.known_atoms() {
@@ -138,19 +154,19 @@ impl Workbench {
                 if let Some(first) = masked_from {
                     let chosen = self.chosen.row_mut(waiting.len());
                     multiply(chosen, self.observed.row(first + at));
-                    crate::kernel::scale(chosen, self.gains.row(first + at)[atom]);
+                    scale(chosen, self.gains.row(first + at)[atom]);
                 }
-                waiting.push(at);
+                waiting.push((at, atom));
             }
             if waiting.is_empty() {
                 return;
             }
             dictionary.bank.products(self.chosen.view(), &mut self.gram);
-            for (&at, gram) in waiting.iter().zip(self.gram.iter_mut()) {
+            for (&(at, atom), gram) in waiting.iter().zip(self.gram.iter_mut()) {
                 if let Some(first) = masked_from {
                     multiply(gram, self.gains.row(first + at));
                 }
-                self.tracks[at].add(gram);
+                self.tracks[at].add(atom, gram);
             }
         }
     }
@@ -162,7 +178,7 @@ impl Workbench {
         {
             let length = norm(row.values());
             let unit = if length.is_normal() { length.recip() } else { 0.0 };
-            crate::kernel::scale(products, unit);
+            scale(products, unit);
             let explained = (dot(coefficients, products) * unit).clamp(0.0, 1.0);
             for (coefficient, gain) in coefficients.iter_mut().zip(&dictionary.gains) {
                 *coefficient =
@@ -174,13 +190,22 @@ impl Workbench {
     }
 }
 
+/// The lasso's weight on each atom once it is of unit length, as a signal sees it.
+fn weights(dictionary: &Dictionary, in_view: Option<&[f32]>) -> Vec<f32> {
+    let mut weights = dictionary.gains.clone();
+    if let Some(gains) = in_view {
+        multiply(&mut weights, &gains[..dictionary.len()]);
+    }
+    weights
+}
+
 fn pursue_by_lookup(tracks: &mut [Track], gram: &DenseRows) {
     let mut going = true;
     while std::mem::take(&mut going) {
         for track in &mut *tracks {
             if let Some(atom) = track.next_atom() {
-                track.add(gram.row(atom));
-                gram.view().prefetch(track.pursuit.next.atom, 1);
+                track.add(atom, gram.row(atom));
+                gram.view().prefetch(track.pursuit.next().atom, 1);
                 going = true;
             }
         }

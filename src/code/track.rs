@@ -3,13 +3,7 @@
 
 use super::Coder;
 use super::coder::Goal;
-use crate::kernel::{Pursuit, SparseRows};
-
-/// A correlation no larger than this is rounding error.
-const NEGLIGIBLE: f32 = 5e-7;
-
-/// How far the running squared error may be from the true one.
-const ERROR_ROUNDING: f32 = 5e-7;
+use crate::kernel::{ActiveSet, PrecisePursuit, Pursuit, SparseRows};
 
 /// How well a code reproduces its signal.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,92 +14,170 @@ pub(crate) struct Fit {
     pub cosine: f32,
 }
 
+/// Why a track has stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum End {
+    /// It has as many atoms as it may, or has met its bound.
+    Goal,
+    /// No atom seems to help.
+    Optimum,
+    /// Rounding can make an active set go round in circles.
+    OutOfSteps,
+}
+
 #[derive(Clone, Debug)]
-pub(super) struct Track {
-    pub pursuit: Pursuit,
+pub(super) struct Track<P = Pursuit> {
+    pub pursuit: P,
     coder: Coder,
     most: usize,
-    length: f32,
+    length: f64,
     /// For the lasso, the penalty reached so far.
-    level: f32,
-    /// Rounding can make an active set go round in circles.
+    level: f64,
     steps_left: usize,
+    end: Option<End>,
     /// For positive pursuit, the last coefficients that were all positive.
-    feasible: Vec<f32>,
+    feasible: Vec<f64>,
 }
 
 impl Track {
     pub fn new(coder: Coder, atoms: usize, inputs: usize) -> Self {
         let most = coder.most_atoms(atoms.min(inputs));
-        let pursuit = Pursuit::new(atoms, coder.usual_atoms(most), coder.merit(), coder.positive);
-        Self { pursuit, coder, most, length: 0.0, level: 0.0, steps_left: 0, feasible: Vec::new() }
+        Self::over(
+            Pursuit::new(atoms, coder.usual_atoms(most), coder.merit(), coder.positive),
+            coder,
+            most,
+        )
     }
 
     /// Begins a signal, given its length and its products with the atoms.
     pub fn start(&mut self, products: &[f32], length: f32) {
-        let usable = length.is_normal();
-        self.pursuit.start(products, if usable { length.recip() } else { 0.0 });
-        self.length = if usable { length } else { 0.0 };
-        self.level = f32::MAX;
-        self.steps_left = if usable { 10 * self.most + 10 } else { 0 };
-        self.feasible.clear();
-    }
-
-    /// The atom to add next, or none once the code is complete.
-    pub fn next_atom(&mut self) -> Option<usize> {
-        if self.steps_left == 0 {
-            return None;
-        }
-        let wanted = match self.coder.goal {
-            Goal::Omp { max_error, .. } => self.pursues(max_error),
-            Goal::Lasso { alpha } => self.follows_path(alpha / self.length),
-        };
-        self.steps_left = if wanted { self.steps_left.saturating_sub(1) } else { 0 };
-        wanted.then_some(self.pursuit.next.atom)
+        let length = if length.is_normal() { length } else { 0.0 };
+        self.pursuit.start(products, if length > 0.0 { length.recip() } else { 0.0 });
+        self.reset(length.into(), 10 * self.most + 10);
     }
 
     /// Whether the atom about to be added is certain to be the last.
     pub fn is_on_last_atom(&self) -> bool {
         matches!(self.coder.goal, Goal::Omp { .. })
             && !self.coder.positive
-            && self.pursuit.members.len() + 1 == self.most
+            && self.pursuit.members().len() + 1 == self.most
     }
 
-    /// Adds the atom that [`Track::next_atom`] gave, with its row of the Gram matrix.
-    pub fn add(&mut self, gram: &[f32]) {
-        self.pursuit.add(self.pursuit.next.atom, (!self.is_on_last_atom()).then_some(gram));
-        if self.coder.positive && matches!(self.coder.goal, Goal::Omp { .. }) {
-            self.stay_positive();
+    /// Adds an atom that [`Track::next_atom`] gave, with its row of the Gram matrix.
+    pub fn add(&mut self, atom: usize, gram: &[f32]) {
+        self.pursuit.add(atom, (!self.is_on_last_atom()).then_some(gram));
+        self.stay_positive();
+    }
+
+    /// Whether `f32` was enough for the finished code.
+    ///
+    /// It is not if the active atoms are nearly dependent, if an atom passed over as dependent
+    /// would still help, or if the error bound is too fine to be seen.
+    pub fn is_sound(&self) -> bool {
+        if self.pursuit.members().is_empty() {
+            return true;
+        }
+        let sees_bound = match self.coder.goal {
+            Goal::Omp { max_error: Some(bound), .. } => {
+                100.0 * self.error_rounding() <= (f64::from(bound) / self.length).powi(2)
+            }
+            _ => true,
+        };
+        let is_optimal = match self.end {
+            // With no end yet, it has just taken its last atom.
+            Some(End::Goal) | None => true,
+            Some(End::Optimum) => self.pursuit.is_optimal(self.penalty() as f32),
+            Some(End::OutOfSteps) => false,
+        };
+        sees_bound && is_optimal && self.pursuit.is_well_conditioned()
+    }
+
+    /// The same signal, coded again from the start by `pursuit`, given its exact length.
+    pub fn redo<'a>(&self, pursuit: PrecisePursuit<'a>, length: f64, atoms: usize) -> Track<PrecisePursuit<'a>> {
+        let mut track = Track::over(pursuit, self.coder, self.most);
+        track.reset(length, 50 * self.most + 2 * atoms);
+        while let Some(atom) = track.next_atom() {
+            track.pursuit.add(atom);
+            track.stay_positive();
+        }
+        track
+    }
+}
+
+impl<P: ActiveSet> Track<P> {
+    fn over(pursuit: P, coder: Coder, most: usize) -> Self {
+        Self {
+            pursuit,
+            coder,
+            most,
+            length: 0.0,
+            level: 0.0,
+            steps_left: 0,
+            end: None,
+            feasible: Vec::new(),
         }
     }
 
-    fn can_grow(&self) -> bool {
-        let next = self.pursuit.next;
-        self.pursuit.members.len() < self.most
-            && next.merit > 0.0
-            && self.pursuit.correlation(next.atom).abs() > NEGLIGIBLE
+    fn reset(&mut self, length: f64, steps: usize) {
+        (self.length, self.level, self.steps_left) = (length, f64::MAX, steps);
+        self.end = (length == 0.0).then_some(End::Goal);
+        self.feasible.clear();
     }
 
-    fn pursues(&self, max_error: Option<f32>) -> bool {
-        let within = |bound: f32| match self.pursuit.members.len() {
-            0 => self.length <= bound,
-            _ => self.fit().error + ERROR_ROUNDING <= (bound / self.length).powi(2),
+    /// The atom to add next, or none once the code is complete.
+    pub fn next_atom(&mut self) -> Option<usize> {
+        if self.end.is_some() {
+            return None;
+        }
+        let next = match self.coder.goal {
+            _ if self.steps_left == 0 => Err(End::OutOfSteps),
+            Goal::Omp { max_error, .. } => self.pursue(max_error),
+            Goal::Lasso { alpha } => self.follow_path(f64::from(alpha) / self.length),
         };
-        self.can_grow() && !max_error.is_some_and(within)
+        self.steps_left = self.steps_left.saturating_sub(1);
+        self.end = next.err();
+        next.ok()
+    }
+
+    /// The best atom and its merit, if there is room for one and it would help.
+    fn candidate(&self) -> Option<(usize, f64)> {
+        let next = (self.pursuit.members().len() < self.most).then(|| self.pursuit.next())?;
+        (next.merit > 0.0 && next.correlation.abs() > P::ROUNDING)
+            .then_some((next.atom, next.merit))
+    }
+
+    fn coefficients(&self) -> impl Iterator<Item = (f64, f64)> {
+        (0..self.pursuit.members().len()).map(|slot| self.pursuit.coefficient(slot))
+    }
+
+    /// How far the running squared error may be from the true one.
+    fn error_rounding(&self) -> f64 {
+        P::ROUNDING * (1.0 + self.coefficients().map(|(p, _)| p * p).sum::<f64>())
+    }
+
+    fn pursue(&self, max_error: Option<f32>) -> Result<usize, End> {
+        let is_within = |bound: f32| {
+            let room = (f64::from(bound) / self.length).powi(2) - self.error_and_cosine().0;
+            room >= 0.0 && (self.pursuit.members().is_empty() || room >= self.error_rounding())
+        };
+        if self.pursuit.members().len() == self.most || max_error.is_some_and(is_within) {
+            return Err(End::Goal);
+        }
+        self.candidate().map(|(atom, _)| atom).ok_or(End::Optimum)
     }
 
     /// Lawson and Hanson's step: towards the least-squares fit, dropping atoms as they reach zero.
     fn stay_positive(&mut self) {
-        self.feasible.push(0.0);
-        loop {
-            let pairs = self.pursuit.coefficients().zip(&self.feasible).enumerate();
+        while self.coder.positive && matches!(self.coder.goal, Goal::Omp { .. }) {
+            self.feasible.resize(self.pursuit.members().len(), 0.0);
+            let pairs = self.coefficients().zip(&self.feasible).enumerate();
             let crossings = pairs
                 .filter(|(_, ((fit, _), _))| *fit <= 0.0)
-                .map(|(slot, ((fit, _), old))| (slot, old / (old - fit).max(f32::MIN_POSITIVE)));
+                .map(|(slot, ((fit, _), old))| (slot, old / (old - fit).max(f64::MIN_POSITIVE)));
             let first = crossings.min_by(|a, b| a.1.total_cmp(&b.1));
             let share = first.map_or(1.0, |(_, share)| share);
-            for (old, (fit, _)) in self.feasible.iter_mut().zip(self.pursuit.coefficients()) {
-                *old = (*old + share * (fit - *old)).max(0.0);
+            for (slot, old) in self.feasible.iter_mut().enumerate() {
+                *old = (*old + share * (self.pursuit.coefficient(slot).0 - *old)).max(0.0);
             }
             let Some((slot, _)) = first else { return };
             self.pursuit.remove(slot);
@@ -115,65 +187,68 @@ impl Track {
 
     /// Lowers the penalty, dropping atoms whose coefficients reach zero, until an atom must join or
     /// the penalty is `target`.
-    fn follows_path(&mut self, target: f32) -> bool {
+    fn follow_path(&mut self, target: f64) -> Result<usize, End> {
         loop {
-            let joins_at = if self.can_grow() { self.pursuit.next.merit } else { 0.0 };
-            let (mut leaves_at, mut leaver) = (0.0, 0);
+            let (joiner, joins_at) = self.candidate().unwrap_or_default();
+            let (mut leaver, mut leaves_at) = (0, 0.0);
             for (slot, (member, (p, q))) in
-                self.pursuit.members.iter().zip(self.pursuit.coefficients()).enumerate()
+                self.pursuit.members().iter().zip(self.coefficients()).enumerate()
             {
                 // Shrinking towards zero, and past it by the time that the penalty is gone.
-                if (member.sign * p < 0.0) & (member.sign * q < 0.0) && p / q > leaves_at {
-                    (leaves_at, leaver) = (p / q, slot);
+                let sign = f64::from(member.sign);
+                if (sign * p < 0.0) & (sign * q < 0.0) && p / q > leaves_at {
+                    (leaver, leaves_at) = (slot, p / q);
                 }
             }
-            if joins_at.max(leaves_at) <= target || self.steps_left == 0 {
-                self.level = self.level.min(target.max(joins_at).max(leaves_at));
-                return false;
-            }
             self.level = self.level.min(joins_at.max(leaves_at)).max(target);
+            if joins_at.max(leaves_at) <= target {
+                return Err(End::Optimum);
+            }
             if joins_at > leaves_at {
-                return true;
+                return Ok(joiner);
             }
             self.pursuit.remove(leaver);
-            self.steps_left -= 1;
         }
     }
 
-    fn penalty(&self) -> f32 {
+    fn penalty(&self) -> f64 {
         if matches!(self.coder.goal, Goal::Lasso { .. }) { self.level } else { 0.0 }
     }
 
-    pub fn fit(&self) -> Fit {
+    fn error_and_cosine(&self) -> (f64, f64) {
         let (mut overlap, mut square) = (0.0, 0.0);
-        for &[z, t] in &self.pursuit.along {
-            let taken = z - self.penalty() * t;
+        for [z, t] in self.pursuit.along() {
+            let taken = if self.penalty() > 0.0 { z - self.penalty() * t } else { z };
             overlap += z * taken;
             square += taken * taken;
         }
-        let cosine = if square > 0.0 { (overlap / f32::sqrt(square)).min(1.0) } else { 0.0 };
-        Fit { length: self.length, error: (1.0 - 2.0 * overlap + square).max(0.0), cosine }
+        (
+            (1.0 - 2.0 * overlap + square).max(0.0),
+            if square > 0.0 { (overlap / f64::sqrt(square)).min(1.0) } else { 0.0 },
+        )
     }
 
-    /// Adds the code as a row, in the order of the atoms. `gain` gives what each coefficient over
-    /// the unit atoms must be multiplied by.
-    pub fn write(&self, codes: &mut SparseRows, gain: impl Fn(usize) -> f32) {
-        let (members, penalty) = (&self.pursuit.members, self.penalty());
-        let coefficients =
-            members.iter().zip(self.pursuit.coefficients()).map(|(member, (p, q))| {
-                let coefficient = p - penalty * q;
-                // A later atom can leave an earlier one with nothing but rounding error to explain.
-                let stands = coefficient.abs() > 0.2 * NEGLIGIBLE
-                    && (penalty == 0.0 && !self.coder.positive || coefficient * member.sign > 0.0);
-                (
-                    member.atom,
-                    if stands {
-                        coefficient * self.length * gain(member.atom as usize)
-                    } else {
-                        0.0
-                    },
-                )
-            });
+    /// Adds the code as a row, in the order of the atoms, and says how well it fits. `gain` gives
+    /// what each coefficient over the unit atoms must be multiplied by.
+    pub fn write(&self, codes: &mut SparseRows, gain: impl Fn(usize) -> f32) -> Fit {
+        let (members, penalty) = (self.pursuit.members(), self.penalty());
+        let is_signed = penalty > 0.0 || self.coder.positive;
+        let coefficients = members.iter().zip(self.coefficients()).map(|(member, (p, q))| {
+            let coefficient = if penalty > 0.0 { p - penalty * q } else { p };
+            // A later atom can leave an earlier one with nothing but rounding error to explain.
+            let size =
+                if is_signed { coefficient * f64::from(member.sign) } else { coefficient.abs() };
+            (
+                member.atom,
+                if size > 1e-7 {
+                    (coefficient * self.length) as f32 * gain(member.atom as usize)
+                } else {
+                    0.0
+                },
+            )
+        });
         codes.push_sorted(coefficients, members.len());
+        let (error, cosine) = self.error_and_cosine();
+        Fit { length: self.length as f32, error: error as f32, cosine: cosine as f32 }
     }
 }

@@ -42,6 +42,7 @@ pub(super) fn read(text: &str) -> Result<Grid, String> {
                 width: names.len(),
                 names: Some(names),
                 rows,
+                passed_over: Vec::new(),
                 nominal,
                 points_are_usual: true,
             });

@@ -61,6 +61,7 @@ impl RawArray {
         if self.bytes.is_empty() {
             return Err(format!("found shape {:?}, expected at least one value", self.shape));
         }
+        self.check_range()?;
         let arranged = match self.element.size() {
             1 => self.arrange::<1>(axes),
             2 => self.arrange::<2>(axes),
@@ -70,6 +71,23 @@ impl RawArray {
         let array = arranged.map_err(Error::problem)?;
         array.check_finite().map_err(|error| error.to_string())?;
         Ok(array)
+    }
+
+    /// Doubles may be too large for `f32`, or so small that they would all become zero.
+    fn check_range(&self) -> Result<(), String> {
+        let doubles =
+            self.bytes.as_chunks().0.iter().take_while(|_| self.element.number == Number::F64);
+        let read = if self.element.big_endian { f64::from_be_bytes } else { f64::from_le_bytes };
+        match doubles
+            .map(|&bytes| read(bytes).abs())
+            .filter(|size| size.is_finite())
+            .fold(0.0, f64::max)
+        {
+            0.0 | 1e-36..=3e38 => Ok(()),
+            largest => Err(format!(
+                "found {largest:.1e} as the largest value, expected 1e-36 to 3e38 for 32-bit floats; scale them"
+            )),
+        }
     }
 
     fn arrange<const SIZE: usize>(self, axes: Option<&Axes>) -> Result<StoredArray> {

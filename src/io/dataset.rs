@@ -67,6 +67,8 @@ struct DataFile {
     samples: Box<dyn Source + Send>,
     /// One for each sample, one for them all, or none.
     labels: Vec<String>,
+    /// Each sample's place in the file, if that may not be its own number.
+    places: Vec<usize>,
 }
 
 impl Dataset {
@@ -132,6 +134,8 @@ impl Dataset {
                 .unwrap_or_else(|| Error::data("data", "found no paths, expected at least one")));
         }
 
+        check_same_columns(&read)?;
+
         // Among still pictures, an animated one is only so many more.
         let has_stills = read.iter().any(|(found, contents)| {
             found.format.kind() == Kind::Picture && contents.samples.shape(0).axes == 2
@@ -146,6 +150,7 @@ impl Dataset {
                 part: found.part,
                 samples: contents.samples,
                 labels: contents.labels,
+                places: contents.places,
             })
         };
         let files = read.into_iter().map(file).collect();
@@ -172,6 +177,7 @@ impl Dataset {
             part: None,
             samples,
             labels: labels.labels(),
+            places: Vec::new(),
         };
         Self::of(vec![Arc::new(file)], Arc::default())
     }
@@ -229,7 +235,7 @@ impl Dataset {
     /// Where a sample came from.
     pub fn origin(&self, index: usize) -> Origin<'_> {
         let (file, index) = self.locate(index);
-        Origin { path: &file.path, index }
+        Origin { path: &file.path, index: file.places.get(index).copied().unwrap_or(index) }
     }
 
     /// A sample's class: from its file, the IDX labels beside that, or the folder that it is in.
@@ -241,6 +247,22 @@ impl Dataset {
     fn locate(&self, index: usize) -> (&DataFile, usize) {
         let at = self.ends.partition_point(|&end| end <= index);
         (&self.files[at], index - at.checked_sub(1).map_or(0, |before| self.ends[before]))
+    }
+}
+
+/// Tables are joined by position, which is only right if their columns have the same names.
+fn check_same_columns(read: &[(&folder::Found, Contents)]) -> Result<()> {
+    let mut tables = read
+        .iter()
+        .filter(|(_, contents)| !contents.columns.is_empty())
+        .map(|(found, contents)| (&found.path, contents.columns.join(", ")));
+    let Some((first, expected)) = tables.next() else { return Ok(()) };
+    match tables.find(|(_, columns)| columns.to_lowercase() != expected.to_lowercase()) {
+        Some((path, found)) => Err(Error::file(
+            path,
+            format!("found the columns {found}; expected {expected}, as in {}", first.display()),
+        )),
+        None => Ok(()),
     }
 }
 

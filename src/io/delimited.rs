@@ -1,7 +1,8 @@
 //! CSV and its relatives: finding the separator, the header and the rows.
 
-use super::numbers::{is_missing, is_number};
+use super::numbers::{is_missing, is_number, value_of};
 use super::table::{Grid, Record};
+use super::{Decimal, TableOptions};
 
 /// Rows looked at to choose a separator, and to tell a header from data.
 const LOOKED_AT: usize = 200;
@@ -37,48 +38,59 @@ fn usual_width(records: &[Record]) -> (usize, f64) {
     widest.map_or((0, 0.0), |(rows, width)| (width, rows as f64 / records.len() as f64))
 }
 
-pub(super) fn read(text: &str) -> Result<Grid, String> {
+pub(super) fn read(text: &str, options: &TableOptions) -> Result<Grid, String> {
+    // Unquoted, a comma cannot be both the separator and the decimal mark.
+    let commas_are_decimal = options.decimal == Some(Decimal::Comma) && !text.contains('"');
     let splits_evenly = |&separator: &u8| {
         let (width, share) =
             usual_width(&records(text, separator, b'"').take(LOOKED_AT).collect::<Vec<_>>());
-        width > 1 && share >= 0.5
+        width > 1 && share >= 0.5 && !(separator == b',' && commas_are_decimal)
     };
-    let separator = SEPARATORS.into_iter().find(splits_evenly).unwrap_or(b',');
+    let separator = SEPARATORS.into_iter().find(splits_evenly).unwrap_or(if commas_are_decimal {
+        b';'
+    } else {
+        b','
+    });
     let mut rows: Vec<Record> = records(text, separator, b'"').collect();
-    let width = usual_width(&rows[..rows.len().min(LOOKED_AT)]).0;
-    let in_use = rows
-        .iter()
-        .take(LOOKED_AT)
-        .filter(|row| row.cells.len() == width)
-        .map(Record::filled)
-        .max()
-        .unwrap_or(0);
-
-    // A title or a note is text that falls well short of the table's width.
-    let is_note = |row: &Record| {
-        let is_short = (row.filled() == 1 && in_use > 1)
-            || (row.cells.len() + 1 < width && 2 * row.filled() <= in_use);
-        (row.cells[0].starts_with('#') && row.cells.len() != width)
-            || (is_short && row.cells.iter().any(is_text))
+    let (width, all_lines) = (
+        usual_width(&rows[..rows.len().min(LOOKED_AT)]).0,
+        Vec::from_iter(rows.iter().map(|row| row.line)),
+    );
+    let holds_rows = |cell: &str| {
+        cell.contains('\n') && cell.matches(char::from(separator)).count() + 1 >= width.max(2)
     };
-    let first =
-        rows.iter().position(|row| !is_note(row)).ok_or("found no rows, expected a table")?;
-    let end = rows.iter().rposition(|row| !is_note(row)).map_or(0, |last| last + 1);
-    rows.truncate(end);
-    rows.drain(..first);
-    rows.retain(|row| !row.cells[0].starts_with('#') || row.cells.len() == width);
+    if let Some(row) = rows.iter().find(|row| row.cells.iter().any(holds_rows)) {
+        return Err(format!(
+            "row {}: a quotation mark opens here and takes in the rows below, expected it to close",
+            row.line
+        ));
+    }
+    if separator == b',' && options.decimal.is_none() && may_be_one_column(&rows) {
+        return Err(format!(
+            "row {}: found one name above pairs of digits, which may be one number or two; pass --decimal point or --decimal comma",
+            rows[0].line
+        ));
+    }
 
-    // Of several rows of text, such as names and units, the names are in the one that is fullest, or else the first.
-    let heading = rows
-        .iter()
-        .take(4)
-        .take(rows.len() - 1)
-        .enumerate()
-        .take_while(|&(at, row)| {
-            is_header(row, &rows[at + 1..]) || (at > 0 && !row.cells.iter().any(is_number))
-        })
-        .count();
-    let header = rows.drain(..heading).rev().max_by_key(Record::filled);
+    let commented = take_notes(&mut rows, width);
+    if rows.is_empty() {
+        return Err("found no rows, expected a table".into());
+    }
+    let has_header = options.header.unwrap_or_else(|| is_header(&rows[0], &rows[1..]));
+    // Below the names there may be units, with no number among them.
+    let is_units = |row: &&Record| {
+        !row.cells.iter().any(|cell| is_number(cell) || (cell.len() > 1 && is_missing(cell)))
+    };
+    let heading = if has_header {
+        1 + rows[1..].iter().take(rows.len().saturating_sub(2).min(2)).take_while(is_units).count()
+    } else {
+        0
+    };
+    let header = rows
+        .drain(..heading)
+        .rev()
+        .max_by_key(Record::filled)
+        .or(commented.filter(|_| options.header.is_none()));
     let mut names: Vec<String> =
         header.iter().flat_map(|header| header.cells.iter().map(String::from)).collect();
     // R leaves out the name of its column of row names.
@@ -89,44 +101,99 @@ pub(super) fn read(text: &str) -> Result<Grid, String> {
         names.insert(0, String::new());
     }
     rows.retain(|row| header.as_ref().is_none_or(|header| header.cells != row.cells));
+    let is_used = |line: &usize| {
+        header.as_ref().is_some_and(|header| header.line == *line)
+            || rows.binary_search_by_key(line, |row| row.line).is_ok()
+    };
+    let passed_over = all_lines.into_iter().filter(|line| !is_used(line)).collect();
     Ok(Grid {
         names: header.map(|_| names),
         width,
         rows,
+        passed_over,
         nominal: Vec::new(),
         points_are_usual: separator != b';',
     })
+}
+
+/// Whether rows like `1,5` stand under a single name.
+fn may_be_one_column(rows: &[Record]) -> bool {
+    let is_whole = |cell: &str| cell.parse::<i64>().is_ok();
+    let is_pair = |row: &Record| row.cells.len() <= 2 && row.cells.iter().all(is_whole);
+    rows.len() > 1
+        && rows[0].cells.len() == 1
+        && is_text(&rows[0].cells[0])
+        && rows[1..].iter().all(is_pair)
+}
+
+/// Takes out titles, footnotes and comments. Returns the last comment above the table, without its
+/// `#`, if that has a name for each column, as NumPy writes a header.
+fn take_notes(rows: &mut Vec<Record>, width: usize) -> Option<Record> {
+    let in_use = rows
+        .iter()
+        .take(LOOKED_AT)
+        .filter(|row| row.cells.len() == width)
+        .map(Record::filled)
+        .max()
+        .unwrap_or(0);
+    let is_comment = |row: &Record| row.cells[0].starts_with('#') && row.cells.len() != width;
+    let is_sparse = |row: &Record| 2 * row.filled() <= in_use && row.cells.iter().any(is_text);
+    let is_note = |row: &Record| {
+        is_comment(row) || (is_sparse(row) && (row.filled() == 1 || row.cells.len() + 1 < width))
+    };
+    let names_follow = |at: usize| {
+        rows[at + 1..].iter().take(4).any(|row| !is_sparse(row) && !row.cells.iter().any(is_number))
+    };
+    let first = (0..rows.len())
+        .find(|&at| !(is_note(&rows[at]) || (is_sparse(&rows[at]) && names_follow(at))))
+        .unwrap_or(rows.len());
+    rows.truncate(rows.iter().rposition(|row| !is_note(row)).map_or(0, |last| last + 1).max(first));
+    let above = rows.drain(..first).next_back();
+    rows.retain(|row| !is_comment(row));
+    let named = above.filter(|row| &row.cells[0] == "#" && row.cells.len() == width + 1)?;
+    Some(Record { line: named.line, cells: named.cells.iter().skip(1).collect() })
 }
 
 fn is_text(cell: &str) -> bool {
     !is_missing(cell) && !is_number(cell)
 }
 
-/// Whether a row has words above most of the columns of numbers, or merely counts the columns.
+/// Whether a row has words above most of the columns of numbers, or numbers that are only names.
 fn is_header(row: &Record, below: &[Record]) -> bool {
     let below = &below[..below.len().min(LOOKED_AT)];
-    let is_numeric = |column: usize| {
-        2 * below.iter().filter(|row| row.cells.get(column).is_some_and(is_number)).count()
-            >= below.len()
+    let numbers_in =
+        |column: usize| below.iter().filter_map(move |row| value_of(row.cells.get(column)?));
+    let columns = row.cells.iter().enumerate().filter(|&(column, cell)| {
+        !is_missing(cell) && 2 * numbers_in(column).count() >= below.len()
+    });
+    let columns: Vec<(usize, Option<f64>)> =
+        columns.map(|(column, cell)| (column, value_of(cell))).collect();
+    let numbers: Vec<(usize, f64)> =
+        columns.iter().filter_map(|&(column, value)| Some((column, value?))).collect();
+    if 2 * numbers.len() < columns.len() {
+        return true;
+    }
+
+    // Years, wavelengths and pandas' 0, 1, 2 rise in even steps, and are unlike what is under them.
+    let steps: Vec<f64> = numbers.windows(2).map(|pair| pair[1].1 - pair[0].1).collect();
+    let rise_evenly = !steps.is_empty() && steps.iter().all(|&step| step > 0.0 && step == steps[0]);
+    let stands_apart = |&(column, value): &(usize, f64)| {
+        let (least, most) = numbers_in(column)
+            .fold((f64::MAX, f64::MIN), |(least, most), number| {
+                (least.min(number), most.max(number))
+            });
+        below.len() > 2
+            && (value > most + 2.0 * (most - least) || value < least - 2.0 * (most - least))
     };
-    let over_numbers: Vec<&str> = row
-        .cells
-        .iter()
-        .enumerate()
-        .filter(|&(column, _)| is_numeric(column))
-        .map(|(_, cell)| cell)
-        .collect();
-    let words = over_numbers.iter().filter(|cell| is_text(cell)).count();
-    let named = || row.cells.iter().skip_while(|cell| cell.is_empty());
-    let counts_columns =
-        named().count() > 2 && named().zip(0..).all(|(cell, number)| cell == number.to_string());
-    let has_fractions =
-        || below.iter().any(|row| row.cells.iter().any(|cell| cell.contains(['.', ','])));
-    // Where the names are years or wavelengths, only the first gives the header away.
+    let counts_columns = numbers.len() > 2
+        && numbers.iter().zip(0..).all(|(&(_, value), count)| value == f64::from(count));
+    let has_fractions = || {
+        numbers.iter().any(|&(column, _)| numbers_in(column).any(|number| number.fract() != 0.0))
+    };
     let names_rows = row.cells.get(0).is_some_and(|first| {
         ["id", "name", "sample", "label", "class"].contains(&&*first.to_lowercase())
     });
-    (words > 0 && 2 * words >= over_numbers.iter().filter(|cell| !is_missing(cell)).count())
-        || names_rows
+    names_rows
+        || (rise_evenly && numbers.iter().all(stands_apart))
         || (counts_columns && has_fractions())
 }

@@ -32,8 +32,13 @@ pub(super) fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
         .filter(|value: &f64| value.is_finite())
 }
 
+/// The cell's value with whichever mark gives it one.
+pub(super) fn value_of(cell: &str) -> Option<f64> {
+    parse(cell, Decimal::Point).or_else(|| parse(cell, Decimal::Comma))
+}
+
 pub(super) fn is_number(cell: &str) -> bool {
-    parse(cell, Decimal::Point).or_else(|| parse(cell, Decimal::Comma)).is_some()
+    value_of(cell).is_some()
 }
 
 /// The decimal mark that the cells show, or else a cell that reads differently with each.

@@ -26,6 +26,8 @@ pub struct TableOptions {
     pub ignore: Vec<String>,
     /// Columns to learn from even though they are called class, label or id, or have no name.
     pub keep: Vec<String>,
+    /// Whether the first row is a header. By default that is told from its cells.
+    pub header: Option<bool>,
     /// What to do about empty cells.
     pub missing: Missing,
     /// The decimal mark, where the numbers leave it in doubt.

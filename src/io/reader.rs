@@ -21,11 +21,20 @@ pub(super) struct Contents {
     pub labels: Vec<String>,
     /// What a user should know about how it was read.
     pub notes: Vec<String>,
+    /// For a table, the names of its columns and each row's place in the file.
+    pub columns: Vec<String>,
+    pub places: Vec<usize>,
 }
 
 impl Contents {
     fn of(samples: impl Source + Send + 'static) -> Self {
-        Self { samples: Box::new(samples), labels: Vec::new(), notes: Vec::new() }
+        Self {
+            samples: Box::new(samples),
+            labels: Vec::new(),
+            notes: Vec::new(),
+            columns: Vec::new(),
+            places: Vec::new(),
+        }
     }
 
     /// Makes the frames of a clip separate images.
@@ -190,11 +199,12 @@ impl Reader<'_> {
             &table.values.iter().map(|&value| value as f32).collect::<Vec<_>>(),
         );
         array.check_finite().map_err(|error| Error::file(path, error))?;
-        let notes =
-            table.notes().into_iter().map(|note| format!("{}: {note}", path.display())).collect();
+        let notes = table.notes.iter().map(|note| format!("{}: {note}", path.display())).collect();
         Ok(Contents {
             labels: table.labels().unwrap_or_default().to_vec(),
             notes,
+            columns: table.names,
+            places: table.places,
             ..Contents::of(array)
         })
     }

@@ -36,6 +36,8 @@ pub(super) struct Grid {
     pub names: Option<Vec<String>>,
     pub width: usize,
     pub rows: Vec<Record>,
+    /// The lines of titles, units and notes.
+    pub passed_over: Vec<usize>,
     /// Columns that are declared to be categories, however they are written.
     pub nominal: Vec<usize>,
     /// Whether `1.234` may be taken to have a decimal point.
@@ -87,12 +89,12 @@ pub struct Table {
     pub values: Array2<f64>,
     /// The name of each of those columns.
     pub names: Vec<String>,
-    /// The line of the file, from 1, that each row is on.
-    pub lines: Vec<usize>,
+    /// Each row's place, from 0, among the file's rows of data. It skips those that were dropped.
+    pub places: Vec<usize>,
     /// The other columns.
     pub set_aside: Vec<TextColumn>,
-    /// The cells that had no value, and were filled or had their rows dropped.
-    pub missing: usize,
+    /// What a user should know about how it was read, a sentence each.
+    pub notes: Vec<String>,
 }
 
 impl Table {
@@ -117,37 +119,9 @@ impl Table {
                 Err("found binary data, expected text; save it as CSV in UTF-8".into())
             }
             () if path.is_file() && Format::of(path)? == Some(Format::Arff) => arff::read(&text),
-            () => delimited::read(&text),
+            () => delimited::read(&text, options),
         };
         grid.and_then(|grid| grid.into_table(options)).map_err(|problem| Error::file(path, problem))
-    }
-
-    /// What a user should know about how it was read, a sentence each.
-    pub fn notes(&self) -> Vec<String> {
-        let names = |reason| {
-            self.set_aside
-                .iter()
-                .filter(|column| column.reason == reason)
-                .map(|column| &column.name[..])
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        let notes = [
-            (
-                names(SetAside::Name),
-                "not learned from, being a class, a label or an id; --keep NAME learns from it",
-            ),
-            (names(SetAside::Text), "not learned from, being text"),
-            (
-                if self.missing > 0 { counted(self.missing, "empty cell") } else { String::new() },
-                "dealt with as --missing says",
-            ),
-        ];
-        notes
-            .into_iter()
-            .filter(|(what, _)| !what.is_empty())
-            .map(|(what, note)| format!("{what}: {note}."))
-            .collect()
     }
 
     /// The column given as the labels or, failing that, one called class or label.
@@ -178,18 +152,19 @@ impl Grid {
             let mut found = (0..self.width).filter(|&column| same(&names[column]));
             found.next().filter(|_| found.next().is_none())
         };
-        (only(&|name| name == wanted))
-            .or_else(|| only(&|name| name.to_lowercase() == wanted.trim().to_lowercase()))
-            .or_else(|| {
-                wanted.parse::<usize>().ok()?.checked_sub(1).filter(|&column| column < self.width)
-            })
-            .ok_or_else(|| {
-                format!(
-                    "found no one column {wanted:?}, expected a number from 1 to {} or one of: {}",
-                    self.width,
-                    names.join(", ")
-                )
-            })
+        let by_name = only(&|name| name == wanted)
+            .or_else(|| only(&|name| name.to_lowercase() == wanted.trim().to_lowercase()));
+        let number = wanted.trim_start_matches("column ").parse::<usize>().ok();
+        match (by_name, number.and_then(|number| number.checked_sub(1)).filter(|&column| column < self.width)) {
+            (Some(named), Some(numbered)) if named != numbered => Err(format!(
+                "{wanted:?} is the name of one column and the number of another; write \"column {}\" or \"column {}\"",
+                named + 1,
+                numbered + 1
+            )),
+            (by_name, by_number) => by_name.or(by_number).ok_or_else(|| {
+                format!("{wanted:?} does not name one column; expected a number from 1 to {} or one of: {}", self.width, names.join(", "))
+            }),
+        }
     }
 
     /// Why each column is set aside, if it is.
@@ -286,7 +261,51 @@ impl Grid {
             numeric.iter().map(|&column| self.name(column)).collect(),
             others.into_iter().filter_map(aside).collect(),
         );
-        Ok(Table { values, names, lines: rows().map(|row| row.line).collect(), set_aside, missing })
+        let notes = self.notes(&reasons, missing, self.rows.len() - kept.len());
+        Ok(Table { values, names, places: kept, set_aside, notes })
+    }
+
+    fn notes(&self, reasons: &[Option<SetAside>], missing: usize, dropped: usize) -> Vec<String> {
+        let is_aside = |column: usize, reason| {
+            reasons[column] == Some(reason)
+                && self.rows.iter().any(|row| !row.cell(column).is_empty())
+        };
+        let names = |reason| {
+            Vec::from_iter(
+                (0..self.width)
+                    .filter(|&column| is_aside(column, reason))
+                    .map(|column| self.name(column)),
+            )
+            .join(", ")
+        };
+        let (telling, text) = (names(SetAside::Name), names(SetAside::Text));
+        let lines =
+            Vec::from_iter(self.passed_over.iter().take(10).map(usize::to_string)).join(", ");
+        let notes = [
+            (
+                self.names.is_none(),
+                "No header was found, so the first row is data; --header yes takes it as names."
+                    .into(),
+            ),
+            (
+                !lines.is_empty(),
+                format!(
+                    "Passed over {} of titles, units or notes: {lines}.",
+                    counted(self.passed_over.len(), "line")
+                ),
+            ),
+            (
+                !telling.is_empty(),
+                format!("Not learning from a class, label or id: {telling}; --keep COLUMN does."),
+            ),
+            (!text.is_empty(), format!("Not learning from text: {text}.")),
+            (dropped > 0, format!("Dropped {} with empty cells.", counted(dropped, "row"))),
+            (
+                dropped == 0 && missing > 0,
+                format!("Filled {} with the column's mean.", counted(missing, "empty cell")),
+            ),
+        ];
+        notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
     }
 
     /// The values of some columns, with NaN for the missing ones that `options` allows.

@@ -71,6 +71,21 @@ impl Bank {
         row.iter_mut().zip(strip).for_each(|(weight, line)| *weight = line.0[neuron % LANES]);
     }
 
+    /// The products, in `f64`, of `row` with the weights passed through `map`.
+    pub fn precise_products(&self, row: &[f64], map: impl Fn(f64) -> f64) -> Vec<f64> {
+        let mut products = vec![[0.0; LANES]; self.lines.len() / self.inputs];
+        with_simd!(_simd => for (products, strip) in products.iter_mut().zip(self.lines.chunks(self.inputs)) {
+            let mut sums = [0.0; LANES];
+            for (line, value) in strip.iter().zip(row) {
+                for (sum, weight) in sums.iter_mut().zip(line.0) {
+                    *sum += value * map(weight.into());
+                }
+            }
+            *products = sums;
+        });
+        products.as_flattened()[..self.neurons].to_vec()
+    }
+
     /// The rows that were packed.
     pub fn weights(&self) -> DenseRows {
         let mut weights = DenseRows::zeros(self.neurons, self.inputs);

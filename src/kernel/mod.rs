@@ -5,6 +5,7 @@
 
 mod bank;
 mod line;
+mod precise;
 mod product;
 mod pursuit;
 mod rows;
@@ -17,7 +18,8 @@ pub(crate) use line::{
     LANES, Line, add_scaled, all_finite, blend, centre, dot, multiply, norm, normalise, norms,
     prefetch, scale,
 };
-pub(crate) use pursuit::{Merit, Pursuit};
+pub(crate) use precise::PrecisePursuit;
+pub(crate) use pursuit::{ActiveSet, Candidate, Merit, Pursuit};
 pub(crate) use rows::{DenseRows, DenseView, Row, Rows};
 pub(crate) use sparse::SparseRows;
 pub(crate) use spread::spread;

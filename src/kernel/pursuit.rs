@@ -19,10 +19,10 @@ use fearless_simd::{f32x16, prelude::*};
 
 use super::bank::Leader;
 use super::line::lane_numbers;
-use super::{LANES, Line, with_simd};
+use super::{LANES, Line, Winner, with_simd};
 
 /// An atom with no more than this of its squared length outside the subspace is passed over:
-/// what is left is mostly rounding error.
+/// what is left is mostly rounding error. See [`super::PrecisePursuit`] for when that matters.
 const DEPENDENT: f32 = 1e-5;
 
 /// Lines that a pass works on at once, to keep the multipliers busy.
@@ -45,7 +45,9 @@ pub(crate) enum Merit {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Candidate {
     pub atom: usize,
-    pub merit: f32,
+    pub merit: f64,
+    /// Its product with the least-squares residual.
+    pub correlation: f64,
 }
 
 /// An active atom.
@@ -54,6 +56,27 @@ pub(crate) struct Member {
     pub atom: u32,
     /// Its sign on the lasso's path.
     pub sign: f32,
+}
+
+/// What deciding on a code needs of an active set, whatever its precision.
+pub(crate) trait ActiveSet {
+    /// A correlation no larger than this is rounding error.
+    const ROUNDING: f64;
+
+    fn members(&self) -> &[Member];
+
+    /// `z` and `t` of each row.
+    fn along(&self) -> impl Iterator<Item = [f64; 2]>;
+
+    /// A member's `p` and `q`.
+    fn coefficient(&self, slot: usize) -> (f64, f64);
+
+    fn next(&self) -> Candidate;
+
+    /// Takes out a member. The last one moves into its slot.
+    ///
+    /// Rotations gather all that the rows have of that atom into the last row, which is dropped.
+    fn remove(&mut self, slot: usize);
 }
 
 /// `c`, `v`, `ν` and `h` for a chunk of atoms. Past the last atom `c` is zero, and so is the merit.
@@ -83,11 +106,12 @@ pub(crate) struct Pursuit {
     floor: f32,
     atoms: Vec<Atoms>,
     slots: Vec<Slots>,
-    /// `z` and `t` of each row.
-    pub along: Vec<[f32; 2]>,
-    pub members: Vec<Member>,
+    along: Vec<[f32; 2]>,
+    members: Vec<Member>,
     overlaps: Vec<f32>,
-    pub next: Candidate,
+    /// The largest coefficients that any row has had.
+    strain: Line,
+    next: Winner,
 }
 
 fn value(chunk: &Chunk, atom: usize) -> f32 {
@@ -141,7 +165,8 @@ impl Pursuit {
             along: Vec::with_capacity(usual),
             members: Vec::with_capacity(usual),
             overlaps: Vec::with_capacity(usual),
-            next: Candidate::default(),
+            strain: Line::default(),
+            next: Winner::default(),
         }
     }
 
@@ -156,6 +181,7 @@ impl Pursuit {
     pub fn start(&mut self, products: &[f32], scale: f32) {
         self.members.clear();
         self.along.clear();
+        self.strain = Line::default();
         let (products, atoms): (&[Line], _) = (bytemuck::cast_slice(products), &mut self.atoms[..]);
         self.next = elect!(self.merit, self.floor, simd, election => for (at, atoms) in atoms.iter_mut().enumerate() {
             atoms.rows.clear();
@@ -165,21 +191,21 @@ impl Pursuit {
         });
     }
 
-    /// An atom's product with the least-squares residual.
-    pub fn correlation(&self, atom: usize) -> f32 {
-        value(&self.atoms[atom / IN_CHUNK].residual, atom)
+    /// Rounding errors grow as the square of the rows' coefficients: at this size, to about 0.1%.
+    pub fn is_well_conditioned(&self) -> bool {
+        self.strain.0.iter().fold(true, |small, &coefficient| small & (coefficient < 100.0))
     }
 
-    /// A member's `p` and `q`.
-    #[inline]
-    pub fn coefficient(&self, slot: usize) -> (f32, f32) {
-        let slots = &self.slots[slot / LANES];
-        (slots.fitted.0[slot % LANES], slots.slope.0[slot % LANES])
-    }
-
-    #[inline]
-    pub fn coefficients(&self) -> impl Iterator<Item = (f32, f32)> {
-        (0..self.members.len()).map(|slot| self.coefficient(slot))
+    /// Whether no atom, dependent or not, has a correlation clearly beyond its share of `penalty`.
+    pub fn is_optimal(&self, penalty: f32) -> bool {
+        with_simd!(simd => {
+            let mut worst = f32x16::splat(simd, 0.0);
+            for (atoms, line) in self.atoms.iter().flat_map(|atoms| (0..CHUNK).map(move |line| (atoms, line))) {
+                let pull = atoms.slope[line].load(simd).mul_add(penalty, atoms.residual[line].load(simd));
+                worst = worst.max(atoms.weights[line].load(simd).mul_add(-1.001 * penalty, pull.max(self.floor).abs()));
+            }
+            worst.reduce_max() < 3e-6
+        })
     }
 
     /// Adds an atom, given its padded row of the Gram matrix. The last atom of a code needs none,
@@ -208,6 +234,7 @@ impl Pursuit {
         let gram: Option<&[Line]> = gram.map(bytemuck::cast_slice);
         let (atoms, slots, overlaps) =
             (&mut self.atoms[..], &mut self.slots[..=slot / LANES], &self.overlaps[..]);
+        let strain = &mut self.strain;
         self.next = elect!(self.merit, self.floor, simd, election => {
             let mut numbers = lane_numbers(simd);
             for slots in slots.iter_mut() {
@@ -217,6 +244,7 @@ impl Pursuit {
                 }
                 slots.rows.push(Line((row * gain).to_array()));
                 slots.shift(row * gain, step);
+                strain.store(strain.load(simd).max((row * gain).abs()));
                 numbers += LANES as f32;
             }
             if let Some(gram) = gram {
@@ -236,11 +264,35 @@ impl Pursuit {
             }
         });
     }
+}
 
-    /// Takes out a member. The last one moves into its slot.
-    ///
-    /// Rotations gather all that the rows have of that atom into the last row, which is dropped.
-    pub fn remove(&mut self, slot: usize) {
+impl ActiveSet for Pursuit {
+    const ROUNDING: f64 = 5e-7;
+
+    fn members(&self) -> &[Member] {
+        &self.members
+    }
+
+    fn along(&self) -> impl Iterator<Item = [f64; 2]> {
+        self.along.iter().map(|along| along.map(f64::from))
+    }
+
+    #[inline]
+    fn coefficient(&self, slot: usize) -> (f64, f64) {
+        let slots = &self.slots[slot / LANES];
+        (slots.fitted.0[slot % LANES].into(), slots.slope.0[slot % LANES].into())
+    }
+
+    #[inline]
+    fn next(&self) -> Candidate {
+        // After an overflow the winner may be no atom at all.
+        let atom = self.next.neuron as usize;
+        let correlation =
+            self.atoms.get(atom / IN_CHUNK).map_or(0.0, |atoms| value(&atoms.residual, atom));
+        Candidate { atom, merit: self.next.activation.into(), correlation: correlation.into() }
+    }
+
+    fn remove(&mut self, slot: usize) {
         let last = self.members.len() - 1;
         let column = |row: usize| self.slots[slot / LANES].rows[row].0[slot % LANES];
         let (mut gathered, mut turns, mut dropped) = (column(last), Vec::new(), self.along[last]);
@@ -377,8 +429,7 @@ impl<S: Simd> Election<S> {
     }
 
     #[inline(always)]
-    fn result(self) -> Candidate {
-        let winner = Leader::winner(self.leader);
-        Candidate { atom: winner.neuron as usize, merit: winner.activation }
+    fn result(self) -> Winner {
+        Leader::winner(self.leader)
     }
 }

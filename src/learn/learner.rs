@@ -34,7 +34,6 @@ impl Part {
 
 /// A rule, with its features and its state.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "a hierarchy holds only a few")]
 pub(crate) enum Learner {
     Spherical(Spherical),
     Sparse(Sparse),

@@ -22,6 +22,10 @@ impl Distinct {
         Self { rows: None, seen: HashSet::new(), wanted }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.seen.is_empty()
+    }
+
     pub fn is_full(&self) -> bool {
         self.seen.len() == self.wanted
     }

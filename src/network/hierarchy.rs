@@ -54,6 +54,12 @@ impl Hierarchy {
         Ok(&self.up_to(layer)?.0[layer - 1])
     }
 
+    /// The shape of the first sample that it learned from, with its own channels and sample rate.
+    pub fn sample_shape(&self) -> Shape {
+        let Input { axes, channels, example: dims, ref recipe } = self.input;
+        Shape { axes, dims, channels, rate: recipe.sample_rate.unwrap_or(0) }
+    }
+
     /// What one node of a layer sees of the input.
     ///
     /// # Errors
@@ -134,7 +140,12 @@ impl From<Node> for Hierarchy {
             ..node.recipe().clone().into()
         };
         recipe.output = Some(recipe.output());
-        let input = Input { recipe: InputRecipe::default(), axes: 0, channels: node.inputs() };
+        let input = Input {
+            recipe: InputRecipe::default(),
+            axes: 0,
+            channels: node.inputs(),
+            example: [1; 3],
+        };
         let patches = Patches::new(&recipe, Geometry::POINT, 0, node.inputs());
         Self { seed: 0, input, layers: vec![Layer { recipe, patches, node, held_out: None }] }
     }

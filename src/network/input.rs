@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Colour, InputRecipe};
 use crate::error::{Error, Result, counted, require};
 use crate::signal::{
-    Map, Sample, Shape, Source, laplacian_of_gaussian, resize, sound, with_channels,
+    Dims, Map, Sample, Shape, Source, laplacian_of_gaussian, resize, sound, with_channels,
 };
 
 /// Values in a clip, past which it is read a stretch at a time.
@@ -19,6 +19,8 @@ pub(crate) struct Input {
     pub axes: usize,
     /// After any change between grey and colour, or to mono.
     pub channels: usize,
+    /// The grid of the first training sample, at the model's sample rate.
+    pub example: Dims,
 }
 
 /// Each different shape in a source, with the first sample that has it.
@@ -38,7 +40,7 @@ pub(super) fn shapes_of(source: &dyn Source) -> Result<Vec<(usize, Shape)>> {
 }
 
 impl Input {
-    pub fn new(recipe: &InputRecipe, axes: usize, channels: usize) -> Result<Self> {
+    pub fn new(recipe: &InputRecipe, axes: usize, channels: usize, example: Dims) -> Result<Self> {
         let kind = Shape { axes, dims: [1; 3], channels, rate: 0 }.kind();
         let for_pictures = |used: bool, key| {
             require(!used || axes >= 2, key, format!("data that is {kind}"), "images or video")
@@ -50,7 +52,7 @@ impl Input {
         };
         for_sound(recipe.spectrogram > 0, "input.spectrogram")?;
         for_sound(recipe.sample_rate.is_some(), "input.sample_rate")?;
-        Ok(Self { recipe: recipe.clone(), axes, channels })
+        Ok(Self { recipe: recipe.clone(), axes, channels, example })
     }
 
     /// The input for training on samples of these shapes.
@@ -77,11 +79,12 @@ impl Input {
             .filter_map(|(_, shape)| shape.sample_rate())
             .min()
             .filter(|_| first.axes == 1);
-        Self::new(
-            &InputRecipe { sample_rate: recipe.sample_rate.or(lowest), ..recipe.clone() },
-            first.axes,
-            channels,
-        )
+        let recipe = InputRecipe { sample_rate: recipe.sample_rate.or(lowest), ..recipe.clone() };
+        let example = recipe
+            .sample_rate
+            .filter(|_| first.rate > 0)
+            .map_or(first, |rate| sound::resampled_shape(first, rate));
+        Self::new(&recipe, first.axes, channels, example.dims)
     }
 
     /// The channels that the first layer sees.

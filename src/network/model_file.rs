@@ -32,6 +32,7 @@ struct Description {
     recipe: Map<String, Value>,
     axes: usize,
     channels: usize,
+    example: [usize; 3],
     layers: Vec<LayerState>,
 }
 
@@ -89,12 +90,13 @@ impl Hierarchy {
             .zip(1..)
             .map(|(layer, number)| put_layer(layer, tensors.section(number)))
             .collect();
-        let Input { axes, channels, .. } = self.input;
+        let Input { axes, channels, example, .. } = self.input;
         let description = Description {
             format: FORMAT,
             recipe: self.recipe().to_tables(),
             axes,
             channels,
+            example,
             layers,
         };
         let mut description =
@@ -170,12 +172,12 @@ fn unpack(bytes: &[u8]) -> Result<(Value, Tensors), Box<dyn std::error::Error>> 
 }
 
 fn assemble(description: Description, mut tensors: Tensors) -> Result<Hierarchy> {
-    let Description { format, recipe, axes, channels, layers: states } = description;
+    let Description { format, recipe, axes, channels, example, layers: states } = description;
     let recipe = Recipe::from_tables(recipe)?;
     require(format == FORMAT, "format", format, FORMAT)?;
     require(axes <= 3, "axes", axes, "0 to 3")?;
     require(states.len() == recipe.layers.len(), "layers", states.len(), recipe.layers.len())?;
-    let input = Input::new(&recipe.input, axes, channels)?;
+    let input = Input::new(&recipe.input, axes, channels, example)?;
     let (mut layers, mut channels) = (Vec::new(), input.channels_after());
     for (index, (layer, state)) in recipe.layers.into_iter().zip(states).enumerate() {
         let patches = Patches::new(&layer, geometry_of(&layer, axes)?, axes, channels);

@@ -54,6 +54,13 @@ fn models_are_replaced_only_by_force() {
     assert!(desk.bytes("model.safetensors") == first);
     desk.run(&format!("train photos {SMALL} -o model.safetensors --force --seed 1"));
     assert!(desk.bytes("model.safetensors") != first);
+    desk.run("train photos --layer neurons=2,patch=4,samples=500 -o model.safetensors --force");
+    assert!(!desk.path("model.layer2.png").exists());
+    std::fs::write(desk.path("new.layer1.png"), "mine").unwrap();
+    desk.refuses(
+        &format!("train photos {SMALL} -o new.safetensors"),
+        &["new.layer1.png", "--force"],
+    );
 }
 
 #[test]

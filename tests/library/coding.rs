@@ -303,3 +303,60 @@ fn bad_input_is_refused_by_name() {
     assert_refused(dictionary.code(Array2::eye(2).view(), Coder::omp(0)), &["nonzeros"]);
     assert_refused(dictionary.code(Array2::eye(2).view(), Coder::lasso(f32::NAN)), &["alpha"]);
 }
+
+/// Shifted Gaussians, each nearly the mean of its neighbours, and signals that they fit badly.
+fn nearly_dependent() -> (Array2<f32>, Array2<f32>) {
+    let bump =
+        |(atom, at): (usize, usize)| (-((at as f32 - atom as f32 * 0.32) / 5.0).powi(2)).exp();
+    (Array2::from_shape_fn((200, 64), bump), normal((150, 64), 0) * 0.2 + 0.5)
+}
+
+fn errors(atoms: &Array2<f32>, signals: &Array2<f32>, codes: &Array2<f32>) -> Array1<f64> {
+    (signals.mapv(f64::from) - codes.mapv(f64::from).dot(&atoms.mapv(f64::from)))
+        .pow2()
+        .sum_axis(Axis(1))
+        .sqrt()
+}
+
+#[test]
+fn nearly_dependent_atoms_never_make_a_longer_pursuit_worse() {
+    let (atoms, signals) = nearly_dependent();
+    for selection in [Selection::Classic, Selection::OrderRecursive] {
+        let by_count = [4, 12, 20, 32, 60].map(|nonzeros| {
+            errors(
+                &atoms,
+                &signals,
+                &code(&atoms, &signals, Coder::omp(nonzeros).selecting(selection)),
+            )
+        });
+        assert!(by_count.windows(2).all(|pair| {
+            pair[1].iter().zip(&pair[0]).all(|(longer, shorter)| *longer < 1.01 * shorter)
+        }));
+    }
+}
+
+#[test]
+fn nor_do_they_keep_the_lasso_from_its_minimum() {
+    let (atoms, signals) = nearly_dependent();
+    for alpha in [0.1, 1e-3] {
+        let codes = code(&atoms, &signals, Coder::lasso(alpha as f32)).mapv(f64::from);
+        let pulls = (signals.mapv(f64::from) - codes.dot(&atoms.mapv(f64::from)))
+            .dot(&atoms.mapv(f64::from).t());
+        let slack = |(pull, weight): (&f64, &f64)| {
+            if *weight == 0.0 { pull.abs() - alpha } else { (pull - alpha * weight.signum()).abs() }
+        };
+        assert!(pulls.iter().zip(&codes).map(slack).all(|slack| slack < 0.01 * alpha + 1e-4));
+    }
+}
+
+#[test]
+fn a_bound_too_fine_for_f32_to_see_is_still_met() {
+    let (atoms, signals) = (normal((256, 64), 0), normal((100, 64), 1));
+    for coder in [Coder::omp_within(1e-3), Coder::omp_within(1e-3).order_recursive()] {
+        assert!(
+            errors(&atoms, &signals, &code(&atoms, &signals, coder))
+                .iter()
+                .all(|&error| error < 1.01e-3)
+        );
+    }
+}

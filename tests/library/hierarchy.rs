@@ -321,6 +321,10 @@ fn data_that_does_not_fit_is_refused_by_name() {
         &["8x8", "9x9", "resize"],
     );
     assert_refused(train(&["patch=3"], Vec::new()), &["no samples"]);
+    assert_refused(
+        train(&["patch=3,start=ones,eta=1e-4"], vec![image(9, 9, 0)]),
+        &["layer1.start", "fired"],
+    );
     for level in [0.0, 0.3, 1e20] {
         let flat = Sample::grey(Array2::from_elem((40, 40), level).view()).unwrap();
         assert_refused(train(&["patch=7,neurons=1"], vec![flat]), &["layer 1", "blank"]);

@@ -131,6 +131,7 @@ fn bad_arrays_are_refused_by_name() {
         ("huge.npy", npy("<f4", "False", "4000000000, 4000000000, 9", &[]), &["at most"]),
         ("none.npy", npy("<f4", "False", "0, 2", &[]), &["at least one"]),
         ("complex.npy", npy("<c8", "False", "1, 1", &[0; 8]), &["<c8", "real"]),
+        ("tiny.npy", npy("<f8", "False", "1, 1", &1e-60f64.to_le_bytes()), &["1.0e-60", "32-bit"]),
         ("empty.npy", Vec::new(), &["header"]),
         ("a-ubyte.gz", packed[..packed.len() - 12].to_vec(), &["cut short"]),
         ("labels-idx1-ubyte", idx(&[2], &[1, 2]), &["labels"]),

@@ -116,7 +116,7 @@ fn how_a_stream_is_cut_up_changes_nothing() {
 #[test]
 fn a_floor_under_the_rate_follows_a_drifting_stream() {
     let turning = Array2::from_shape_fn((40_000, 2), |(t, axis)| {
-        (t as f32 / 20_000.0 + axis as f32 * 1.5708).sin()
+        (t as f32 / 20_000.0 + axis as f32 * std::f32::consts::FRAC_PI_2).sin()
     });
     let lag = |min_rate| {
         let mut online =

@@ -99,7 +99,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
 fn a_class_or_an_id_is_learned_from_only_if_kept() {
     let text = "ID,x,Class,colour\n1,0.5,2,red\n2,1.5,3,blue\n";
     assert_eq!(read(text).unwrap().values, array![[0.5], [1.5]]);
-    assert_eq!(read(text).unwrap().notes().len(), 2);
+    assert_eq!(read(text).unwrap().notes.len(), 2);
     let kept = read_with(
         "t.csv",
         text,
@@ -140,8 +140,8 @@ fn a_bad_cell_is_never_read_as_zero() {
         read_with("t.csv", gappy, &TableOptions { missing, ..Default::default() }).unwrap()
     };
     assert_eq!(
-        (with(Missing::Drop).values, with(Missing::Drop).lines),
-        (array![[1.0, 10.0], [4.0, 20.0]], vec![2, 6])
+        (with(Missing::Drop).values, with(Missing::Drop).places),
+        (array![[1.0, 10.0], [4.0, 20.0]], vec![0, 3])
     );
     assert_eq!(with(Missing::Mean).values.column(1).to_vec(), [10.0, 15.0, 15.0, 20.0]);
     assert_refused(read("a,b\n1,2\n3,4o\n5,6\n"), &["row 3, column 2", "4o"]);
@@ -216,4 +216,50 @@ fn planted_outliers_are_marked_and_little_else() {
             .filter(|&row| !is_outlier(row))
             .all(|row| found.clusters[row] == found.clusters[1 + (row - 1) % 3])
     );
+}
+
+#[test]
+fn the_edges_of_a_table_are_told_from_its_data() {
+    let rows = "A,1.5,2.5\nB,3.5,1.5\nC,2.5,2\n";
+    let expected = array![[1.5, 2.5], [3.5, 1.5], [2.5, 2.0]];
+    for heading in ["country,2019,2020\n", "Report,,\nname,a,b\n,cm,-\n", ""] {
+        assert_eq!(read(format!("{heading}{rows}")).unwrap().values, expected, "{heading}");
+    }
+    assert_eq!(read("Report,2020,,\nname,a,b,c\nA,1,2,3\nB,4,5,7\n").unwrap().values.dim(), (2, 3));
+    assert_eq!(read("# a b class\n1 2 0\n3 5 1\n").unwrap().names, ["a", "b"]);
+    assert!(read(format!("name,a,b\n{rows}D,,\n")).unwrap().notes[0].contains("notes: 5."));
+    let told = read_with(
+        "t.csv",
+        "7,3\n1,2\n",
+        &TableOptions { header: Some(true), ..Default::default() },
+    );
+    assert_eq!(told.unwrap().values, array![[1.0, 2.0]]);
+
+    assert_refused(read("a,b\n1,2x\n3,4\n5,7\n"), &["row 2, column 2", "2x"]);
+    assert_refused(read("name,a,b\np,NA,NA\nq,1,2\nr,3,5\n"), &["row 2, column 2"]);
+    assert_refused(
+        read("name,a,b\n\"x,1,2\ny,3,4\n\"z,5,6\nw,7,9\n"),
+        &["row 2", "quotation mark"],
+    );
+    assert_refused(read("x\n1,5\n2,25\n"), &["--decimal"]);
+    let told = read_with(
+        "t.csv",
+        "x\n1,5\n2,25\n",
+        &TableOptions { decimal: Some(Decimal::Comma), ..Default::default() },
+    );
+    assert_eq!(told.unwrap().values, array![[1.5], [2.25]]);
+    let by_number = read_with(
+        "t.csv",
+        ",0,1,2\n0,0.5,1,2\n1,2.5,3,1\n",
+        &TableOptions { label: Some("1".into()), ..Default::default() },
+    );
+    assert_refused(by_number, &["\"column 3\" or \"column 1\""]);
+}
+
+#[test]
+fn tables_with_other_columns_are_not_joined() {
+    let folder = Folder::new();
+    folder.write("1.csv", "a,b\n1,2\n");
+    folder.write("2.csv", "b,a\n2,1\n");
+    assert_refused(folder.open(), &["2.csv", "b, a", "a, b"]);
 }

@@ -49,7 +49,7 @@ impl Cluster {
             outputs::check_result(output, &["csv"], [self.table.as_path()])?;
         }
         let table = Table::read(&self.table, &self.reading.options())?;
-        table.notes().iter().for_each(|note| console.note(note));
+        table.notes.iter().for_each(|note| console.note(note));
         let scale = if self.thesis { TableClusterer::thesis } else { TableClusterer::new };
         let mut clusterer = scale(table.values.view(), self.k)?;
         clusterer.recipe.eta = self.eta.unwrap_or(clusterer.recipe.eta);
@@ -100,7 +100,7 @@ fn write(path: &Path, table: &Table, found: &Clustering) -> Result<()> {
     )?;
     for row in 0..table.values.nrows() {
         let own = [
-            row.to_string(),
+            table.places[row].to_string(),
             found.clusters[row].to_string(),
             format!("{:.6}", found.cosines[row]),
             found.outliers[row].to_string(),

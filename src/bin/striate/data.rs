@@ -50,6 +50,10 @@ pub struct TableFlags {
     #[arg(long, value_name = "COLUMN")]
     keep: Vec<String>,
 
+    /// Whether the first row is a header [default: told from its cells]
+    #[arg(long, value_parser = ["yes", "no"])]
+    header: Option<String>,
+
     /// Drop the rows with empty cells, or fill those with their column's mean [default: refuse them]
     #[arg(long, value_parser = ["drop", "mean"])]
     missing: Option<String>,
@@ -65,6 +69,7 @@ impl TableFlags {
             label: self.label.clone(),
             ignore: self.ignore.clone(),
             keep: self.keep.clone(),
+            header: self.header.as_ref().map(|answer| answer == "yes"),
             missing: self.missing.as_ref().map_or(Missing::Refuse, |way| {
                 if way == "drop" { Missing::Drop } else { Missing::Mean }
             }),

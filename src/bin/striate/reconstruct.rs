@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use serde_json::json;
 use striate::io::{Dataset, NpyWriter};
@@ -27,7 +27,7 @@ pub struct Reconstruct {
     data: Vec<PathBuf>,
 
     /// An array (.npy); a picture (.png), which for many samples shows the first beside their
-    /// originals; or a folder, to hold a picture for each
+    /// originals; or a folder, to hold a picture or an array for each
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 
@@ -96,21 +96,22 @@ impl Reconstruct {
     fn destination(&self, hierarchy: &Hierarchy, data: &Dataset) -> Result<Destination> {
         let (output, inputs) = (&self.output, || data.inputs().chain([self.model.as_path()]));
         let shape = hierarchy.preprocess(&data.read(0)?)?.shape();
-        let uniform = hierarchy.recipe().input.resize.is_some()
-            || (0..data.len()).all(|index| data.shape(index).grid() == shape.grid());
+        let like_first = |index| {
+            data.shape(index).grid() == data.shape(0).grid()
+                && data.shape(index).sample_rate() == data.shape(0).sample_rate()
+        };
+        let uniform = (0..data.len()).all(like_first)
+            || (hierarchy.recipe().input.resize.is_some() && shape.grid().len() == 2);
         let is_image = shape.grid().len() == 2 && matches!(shape.channels(), 1 | 3);
-        if output.extension().is_none() || output.is_dir() {
-            ensure!(
-                is_image,
-                "{}: a folder holds pictures, but the data is {}; expected a name that ends in .npy",
-                output.display(),
-                shape.kind()
-            );
+        if output.extension().is_none()
+            || output.is_dir()
+            || output.to_string_lossy().ends_with(std::path::is_separator)
+        {
             std::fs::create_dir_all(output)
                 .with_context(|| format!("cannot write {}", output.display()))?;
-            let paths = picture_paths(output, data);
+            let paths = paths_in(output, data, if is_image { "png" } else { "npy" });
             outputs::check_none_is_input(paths.iter().map(PathBuf::as_path), inputs())?;
-            return Ok(Destination::Pictures(paths));
+            return Ok(Destination::Files(paths));
         }
         outputs::check_result(output, &["npy", "png"], inputs())?;
         if !uniform {
@@ -132,7 +133,7 @@ impl Reconstruct {
                     &[&[data.len()], &lengths[..]].concat(),
                 )?)
             }
-            false if data.len() == 1 && is_image => Destination::Pictures(vec![output.clone()]),
+            false if data.len() == 1 && is_image => Destination::Files(vec![output.clone()]),
             false => Destination::Sheet(output.clone(), Vec::new()),
         })
     }
@@ -140,7 +141,7 @@ impl Reconstruct {
 
 enum Destination {
     Array(NpyWriter),
-    Pictures(Vec<PathBuf>),
+    Files(Vec<PathBuf>),
     Sheet(PathBuf, Vec<[Sample; 2]>),
 }
 
@@ -150,7 +151,13 @@ impl Destination {
             Self::Array(writer) => {
                 writer.write(aview1(rebuilt.output.values()).insert_axis(Axis(0)))?
             }
-            Self::Pictures(paths) => {
+            Self::Files(paths) if outputs::has_ending(&paths[index], "npy") => {
+                let mut writer =
+                    NpyWriter::create(&paths[index], &rebuilt.output.shape().to_vec())?;
+                writer.write(aview1(rebuilt.output.values()).insert_axis(Axis(0)))?;
+                writer.finish()?;
+            }
+            Self::Files(paths) => {
                 save_png(&rebuilt.output, range_of(&rebuilt.input), &paths[index])?
             }
             Self::Sheet(_, pairs) if index < ON_A_SHEET => {
@@ -164,7 +171,7 @@ impl Destination {
     fn finish(self) -> striate::Result<()> {
         match self {
             Self::Array(writer) => writer.finish(),
-            Self::Pictures(_) => Ok(()),
+            Self::Files(_) => Ok(()),
             Self::Sheet(path, pairs) => Mosaic::of_groups(pairs.as_flattened(), 2)?.save(path),
         }
     }
@@ -181,7 +188,7 @@ fn range_of(input: &Sample) -> [f32; 2] {
 }
 
 /// Named after the files that they came from, and numbered where that is not enough.
-fn picture_paths(folder: &Path, data: &Dataset) -> Vec<PathBuf> {
+fn paths_in(folder: &Path, data: &Dataset, ending: &str) -> Vec<PathBuf> {
     let stems: Vec<String> = (0..data.len())
         .map(|index| {
             data.origin(index).path.file_stem().unwrap_or_default().to_string_lossy().into()
@@ -190,7 +197,7 @@ fn picture_paths(folder: &Path, data: &Dataset) -> Vec<PathBuf> {
     let distinct =
         stems.iter().map(|stem| stem.to_lowercase()).collect::<HashSet<_>>().len() == stems.len();
     let name = |(index, stem)| {
-        if distinct { format!("{stem}.png") } else { format!("{index}-{stem}.png") }
+        if distinct { format!("{stem}.{ending}") } else { format!("{index}-{stem}.{ending}") }
     };
     stems.iter().enumerate().map(name).map(|name| folder.join(name)).collect()
 }

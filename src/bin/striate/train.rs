@@ -54,14 +54,28 @@ impl Train {
         let pictures: Vec<PathBuf> =
             (1..=recipe.layers.len()).map(|layer| outputs::picture_of(&model, layer)).collect();
         self.check_model(&model, everything.inputs())?;
-        pictures.iter().try_for_each(|picture| {
-            outputs::check_result(picture, &["png"], everything.inputs())
-        })?;
+        for picture in &pictures {
+            outputs::check_result(picture, &["png"], everything.inputs())?;
+            ensure!(
+                self.force || !picture.exists(),
+                "{} exists already; pass --force to replace it, or choose another name",
+                picture.display()
+            );
+        }
 
         let (hierarchy, seconds) = train(&recipe, &data, console)?;
         // Another run may have taken the default name meanwhile.
         let model = self.output.unwrap_or_else(|| outputs::free_model_name(hierarchy.depth()));
+        let depth_before = Hierarchy::load(&model).map_or(0, |replaced| replaced.depth());
         hierarchy.save(&model)?;
+        // The replaced model's pictures of layers that this one lacks would only mislead.
+        let stale =
+            (hierarchy.depth() + 1..=depth_before).map(|layer| outputs::picture_of(&model, layer));
+        for picture in stale.filter(|picture| {
+            outputs::check_none_is_input([picture.as_path()], everything.inputs()).is_ok()
+        }) {
+            let _ = std::fs::remove_file(picture);
+        }
         let mut written = vec![model.display().to_string()];
         for layer in 1..=hierarchy.depth() {
             let picture = outputs::picture_of(&model, layer);

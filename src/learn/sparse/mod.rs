@@ -71,6 +71,12 @@ impl Sparse {
         if lengths.is_empty() {
             return Err(nothing_but_blanks());
         }
+        if atoms.is_none() && seeds.is_empty() {
+            return Err(Error::setting(
+                "positive_atoms",
+                "no input has a positive value to start an atom from",
+            ));
+        }
         let mut atoms = atoms.map_or_else(|| seeds.into_rows(), Ok)?;
         if let Some(atom) = atoms.iter_mut().position(|atom| !allowed_direction(recipe, atom)) {
             return Err(Error::data(

@@ -17,8 +17,8 @@ mod thresholds;
 use self::relocate::Survey;
 pub(super) use self::sums::Sums;
 pub(crate) use self::thresholds::Thresholds;
-use super::{Load, NodeRecipe, Part, Rate, Save, Tally};
-use crate::error::{Result, require};
+use super::{Load, NodeRecipe, Part, Rate, Save, Start, Tally};
+use crate::error::{Error, Result, require};
 use crate::kernel::{Bank, DenseRows, blend, normalise};
 
 /// The age of a node that has seen nothing, in samples.
@@ -175,6 +175,13 @@ impl Spherical {
 
     /// Puts every neuron in play, as coding needs.
     pub fn finish(&mut self) -> Result<()> {
+        if self.recipe.start == Start::Ones
+            && self.recipe.samples.is_some()
+            && self.tally.clock.fired == 0
+        {
+            let problem = "no neuron ever fired from equal weights, which match nothing whose mean is removed; start from the data, or raise eta or samples";
+            return Err(Error::setting("start", problem));
+        }
         if self.bank.neurons() < self.features.len() {
             self.bank = Bank::new(&self.features);
         }
