@@ -96,7 +96,11 @@ def lasso(
     The other parameters, and the result, are as in :func:`omp`.
     """
     return _code(
-        _core.Coder.lasso(_convert.size(alpha, "alpha"), bool(positive)), _convert.rows(X, "X"), D, mask, n_threads
+        _core.Coder.lasso(_convert.size(alpha, "alpha"), bool(positive)),
+        _convert.rows(X, "X"),
+        D,
+        mask,
+        n_threads,
     )
 
 

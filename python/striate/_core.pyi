@@ -21,8 +21,11 @@ def read_table(
     label: str | None,
     ignore: Sequence[str],
     keep: Sequence[str],
-    header: bool | None, ways: tuple[str | None, str | None],
-) -> tuple[NDArray[np.float64], list[str], dict[str, list[str]], list[str] | None, list[int], list[str]]: ...
+    header: bool | None,
+    ways: tuple[str | None, str | None],
+) -> tuple[
+    NDArray[np.float64], list[str], dict[str, list[str]], list[str] | None, list[int], list[str]
+]: ...
 def cluster_table(
     table: NDArray[np.float64],
     settings: tuple[int, bool, float | None, int],

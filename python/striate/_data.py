@@ -78,7 +78,9 @@ def is_ragged(X: Any) -> bool:
     return len({(item.shape, item.dtype) for item in X}) > 1
 
 
-def from_samples(samples: Sequence[ArrayLike], axes: str | None, grid: int | None = None) -> _core.Data:
+def from_samples(
+    samples: Sequence[ArrayLike], axes: str | None, grid: int | None = None
+) -> _core.Data:
     """Samples that may differ in size. ``axes`` may or may not have the ``n`` of the list."""
     arrays = [np.asarray(sample) for sample in samples]
     if axes is not None:
@@ -115,4 +117,8 @@ def in_order(sample: Floats, axes: str | None) -> Floats:
     given = (axes or "").lower().replace("n", "")
     own = [letter for letter in "thwc" if letter in given]
     sample = sample if "c" in given else without_grey_axis(sample)
-    return sample.transpose([own.index(letter) for letter in given]) if given and len(own) == sample.ndim else sample
+    return (
+        sample.transpose([own.index(letter) for letter in given])
+        if given and len(own) == sample.ndim
+        else sample
+    )

@@ -206,7 +206,12 @@ class DictionaryLearning(NodeEstimator):
         # In scikit-learn's pursuit, transform_alpha bounds the squared error, whatever the count.
         if self.transform_alpha is not None:
             return omp(
-                rows, self.components_, None, _convert.size(self.transform_alpha, "transform_alpha") ** 0.5, self.selection, **shared
+                rows,
+                self.components_,
+                None,
+                _convert.size(self.transform_alpha, "transform_alpha") ** 0.5,
+                self.selection,
+                **shared,
             )
         return omp(
             rows, self.components_, self.transform_n_nonzero_coefs, None, self.selection, **shared

@@ -231,13 +231,17 @@ class Hierarchy(Estimator):
     def _data(self, X: Any, fitting: bool = False, grid: int | None = None) -> _core.Data:
         grid = grid if fitting else len(self._fitted.sample_shape()) - 1
         if paths := _data.paths_in(X):
-            return _data.from_files(paths, self.axes, (self.variable, grid == 3), fitting, self._threads)
+            return _data.from_files(
+                paths, self.axes, (self.variable, grid == 3), fitting, self._threads
+            )
         if _data.is_ragged(X):
             return _data.from_samples(X, self.axes, grid)
         dimensions = 2 if sparse.issparse(X) else np.asarray(X).ndim
         if self.sample_shape is not None and dimensions == 2:
             if self._rows(X, reset=fitting).shape[1] != math.prod(self.sample_shape):
-                raise ValueError(f"sample_shape: found {self.sample_shape}, expected one that holds a row")
+                raise ValueError(
+                    f"sample_shape: found {self.sample_shape}, expected one that holds a row"
+                )
             return _data.from_array(np.asarray(X).reshape(-1, *self.sample_shape), self.axes)
         implied = {(1, 2): "nt", (1, 3): "ntc", (3, 3): "thw"}.get((grid or 0, dimensions))
         if dimensions > 2 or self.axes or implied:

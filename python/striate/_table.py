@@ -80,7 +80,9 @@ def read_table(
     if decimal not in (None, "point", "comma"):
         raise ValueError(f"decimal: found {decimal!r}, expected 'point', 'comma' or None")
     named = None if label is None else str(label)
-    return Table(*_core.read_table(path, named, _columns(ignore), _columns(keep), header, (missing, decimal)))
+    return Table(
+        *_core.read_table(path, named, _columns(ignore), _columns(keep), header, (missing, decimal))
+    )
 
 
 def cluster(

@@ -90,13 +90,26 @@ impl Workbench {
             }
             for (track, row) in self.tracks[..len].iter().zip(first..) {
                 let in_view = masked.then(|| self.gains.row(row));
-                coded.fits.push(self.write(track, dictionary, rows.row(row), in_view, &mut coded.codes));
+                coded.fits.push(self.write(
+                    track,
+                    dictionary,
+                    rows.row(row),
+                    in_view,
+                    &mut coded.codes,
+                ));
             }
         }
     }
 
     /// Adds a finished track's code to `codes`, first redoing it in `f64` if that is needed.
-    fn write(&self, track: &Track, dictionary: &Dictionary, row: Row, in_view: Option<&[f32]>, codes: &mut SparseRows) -> Fit {
+    fn write(
+        &self,
+        track: &Track,
+        dictionary: &Dictionary,
+        row: Row,
+        in_view: Option<&[f32]>,
+        codes: &mut SparseRows,
+    ) -> Fit {
         let seen = |atom: usize| in_view.map_or(1.0, |gains| gains[atom]);
         let gain = |atom: usize| dictionary.gains[atom] * seen(atom);
         if track.is_sound() {
@@ -108,7 +121,14 @@ impl Workbench {
         let length = observed.map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt();
         let signal: Vec<f64> = signal.iter().map(|&value| f64::from(value) / length).collect();
         let gains = (0..dictionary.len()).map(|atom| seen(atom).into()).collect();
-        let precise = PrecisePursuit::new(&dictionary.bank, &signal, gains, &weights, self.coder.merit(), self.coder.positive);
+        let precise = PrecisePursuit::new(
+            &dictionary.bank,
+            &signal,
+            gains,
+            &weights,
+            self.coder.merit(),
+            self.coder.positive,
+        );
         track.redo(precise, length, dictionary.len()).write(codes, gain)
     }
 

@@ -93,7 +93,12 @@ impl Track {
     }
 
     /// The same signal, coded again from the start by `pursuit`, given its exact length.
-    pub fn redo<'a>(&self, pursuit: PrecisePursuit<'a>, length: f64, atoms: usize) -> Track<PrecisePursuit<'a>> {
+    pub fn redo<'a>(
+        &self,
+        pursuit: PrecisePursuit<'a>,
+        length: f64,
+        atoms: usize,
+    ) -> Track<PrecisePursuit<'a>> {
         let mut track = Track::over(pursuit, self.coder, self.most);
         track.reset(length, 50 * self.most + 2 * atoms);
         while let Some(atom) = track.next_atom() {
