@@ -25,11 +25,11 @@ pub(super) fn read(mut reader: impl BufRead, variable: Option<&str>) -> Result<R
     macro_rules! real_part {
         ($($theirs:ident $ours:ident),*) => {
             match array.data() {
-                $(NumericData::$theirs { real, imag: None } => (Number::$ours, bytemuck::cast_slice(real).to_vec()),)*
+                $(NumericData::$theirs { real, imag: None } => (Number::$ours, bytemuck::cast_slice::<_, u8>(real)),)*
                 _ => return Err(format!("found complex numbers in {}, expected real ones", array.name())),
             }
         };
     }
     let (number, bytes) = real_part!(Int8 I8, UInt8 U8, Int16 I16, UInt16 U16, Int32 I32, UInt32 U32, Int64 I64, UInt64 U64, Single F32, Double F64);
-    RawArray::read(&bytes[..], Element::native(number), array.size().clone(), true)
+    RawArray::read(bytes, Element::native(number), array.size().clone(), true)
 }

@@ -17,7 +17,7 @@ use super::seeds::nothing_but_blanks;
 use super::{Distinct, Load, NodeRecipe, Part, Save, Tally};
 use crate::code::{Coder, Dictionary, Workbench};
 use crate::error::{Error, Result, require};
-use crate::kernel::{Bank, DenseRows, Rows, blend, norm, normalise};
+use crate::kernel::{Bank, DenseRows, Rows, add_scaled, blend, norm, normalise};
 use crate::signal::Normaliser;
 
 #[derive(Clone, Debug)]
@@ -144,7 +144,7 @@ impl Sparse {
             predicted.fill(0.0);
             let code = codes.next().expect("each row has a code");
             code.for_each_nonzero(|atom, weight| {
-                crate::kernel::add_scaled(&mut predicted, self.features().row(atom), weight)
+                add_scaled(&mut predicted, self.features().row(atom), weight)
             });
             row.iter_mut().zip(&predicted).for_each(|(value, &predicted)| {
                 *value = if value.is_nan() { predicted } else { *value }
@@ -181,7 +181,6 @@ impl Sparse {
                 atoms.row_mut(*atom).copy_from_slice(row);
             }
         });
-        self.dictionary.expect(sums.clock.used as usize, &self.coder);
         replacements.iter().for_each(|&(atom, _)| self.forget(atom));
     }
 
