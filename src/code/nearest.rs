@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::error::{Error, Result};
 use crate::kernel::{Bank, DenseRows, DenseView, normalise, norms};
-use crate::signal::{Matrix, check_finite};
+use crate::signal::{Matrix, check_finite, check_not_empty};
 
 /// Rows that one thread takes at a time: few enough to stay in cache between their two readings.
 const TASK_ROWS: usize = 192;
@@ -36,10 +36,7 @@ pub struct Nearest {
 /// # Ok::<(), striate::Error>(())
 /// ```
 pub fn nearest<'a>(rows: impl Into<Matrix<'a>>, features: ArrayView2<f32>) -> Result<Nearest> {
-    if features.is_empty() {
-        let problem = format!("found shape {:?}, expected at least one value", features.shape());
-        return Err(Error::data("features", problem));
-    }
+    check_not_empty(features, "features")?;
     search(&Bank::new(&unit_features(features)?), rows.into())
 }
 

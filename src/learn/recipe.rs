@@ -6,6 +6,8 @@ use crate::code::{Coder, Selection};
 use crate::error::{Error, Result, require};
 use crate::limits;
 
+const DEFAULT_NONZEROS: usize = 5;
+
 /// How the neurons of a node learn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -153,7 +155,7 @@ impl NodeRecipe {
             (_, Some(bound)) => {
                 Coder::omp_within(bound as f32).at_most(self.nonzeros.unwrap_or(usize::MAX))
             }
-            _ => Coder::omp(self.nonzeros.unwrap_or(5)),
+            _ => Coder::omp(self.nonzeros.unwrap_or(DEFAULT_NONZEROS)),
         };
         Coder { positive: self.positive, ..coder.selecting(self.selection) }
     }
@@ -161,7 +163,7 @@ impl NodeRecipe {
     /// The same settings, with the defaults that may change between releases decided.
     pub(crate) fn for_finite_run(&self) -> Self {
         let counted = self.rule == Rule::Sparse && self.alpha.is_none() && self.max_error.is_none();
-        let nonzeros = self.nonzeros.or(counted.then_some(5));
+        let nonzeros = self.nonzeros.or(counted.then_some(DEFAULT_NONZEROS));
         Self { samples: Some(self.run_length()), nonzeros, ..self.clone() }
     }
 

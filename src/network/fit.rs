@@ -12,7 +12,7 @@ use crate::code::unit_features;
 use crate::error::{Error, Result};
 use crate::kernel::DenseRows;
 use crate::learn::{Learner, NodeRecipe, Part, Statistics};
-use crate::signal::{Draws, Matrix, MatrixDraws, Whitening};
+use crate::signal::{Draws, Matrix, MatrixDraws, Whitening, check_not_empty};
 
 /// The buffers of a node's learning, kept from batch to batch.
 #[derive(Clone, Debug)]
@@ -58,12 +58,7 @@ impl Node {
         mut progress: impl FnMut(Progress) -> ControlFlow<()> + Send,
     ) -> Result<Self> {
         let matrix = rows.into();
-        if matrix.rows.is_empty() {
-            return Err(Error::data(
-                "rows",
-                format!("found shape {:?}, expected at least one value", matrix.rows.shape()),
-            ));
-        }
+        check_not_empty(matrix.rows, "rows")?;
         let (inputs, total) = (matrix.rows.ncols(), recipe.run_length());
         recipe.validate_for(inputs)?;
         let features =
@@ -187,7 +182,7 @@ impl Node {
     pub fn accumulate<'a>(&mut self, rows: impl Into<Matrix<'a>>) -> Result<Statistics> {
         let draws = MatrixDraws::in_order(rows);
         draws.matrix.check(self.inputs())?;
-        self.check_mask(draws.is_masked(), true)?;
+        check_mask(&self.recipe, draws.is_masked(), true)?;
         let Workspace { mut parts, mut statistics } = self.workspace();
         for start in (0..draws.distinct()).step_by(1024) {
             let batch = start..draws.distinct().min(start + 1024);

@@ -153,7 +153,7 @@ impl Node {
     /// As [`Dictionary::code`], or if there is a mask and the node whitens.
     pub fn code<'a>(&self, rows: impl Into<Matrix<'a>>) -> Result<Codes> {
         let rows = rows.into();
-        self.check_mask(rows.observed.is_some(), false)?;
+        check_mask(&self.recipe, rows.observed.is_some(), false)?;
         match self.sparse() {
             Some(rule) => rule.dictionary.code_after(rows, rule.coder, |rows| self.whiten(rows)),
             None => Dictionary::of_unit(self.rule.features().clone()).code_after(
@@ -175,10 +175,6 @@ impl Node {
                 + whitening.mean()),
             None => codes.decode(self.features().view()),
         }
-    }
-
-    pub(super) fn check_mask(&self, masked: bool, learning: bool) -> Result<()> {
-        check_mask(&self.recipe, masked, learning)
     }
 
     pub(super) fn whiten(&self, rows: &mut Rows) {

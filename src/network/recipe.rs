@@ -6,7 +6,7 @@ use crate::code::Output;
 use crate::error::{Result, require};
 use crate::learn::{NodeRecipe, Rule};
 use crate::limits;
-use crate::signal::Size;
+use crate::signal::{Size, check_sample_rate};
 
 /// Everything that decides what a [`Hierarchy`](super::Hierarchy) learns from given data.
 ///
@@ -205,13 +205,8 @@ impl InputRecipe {
             sigma,
             "0.3 to 100, or 0 for none",
         )?;
-        let (rate, window) = (self.sample_rate.unwrap_or(1), self.spectrogram);
-        require(
-            (1..=limits::SAMPLE_RATE).contains(&rate),
-            "input.sample_rate",
-            rate,
-            format!("1 to {}", limits::SAMPLE_RATE),
-        )?;
+        self.sample_rate.map_or(Ok(()), |rate| check_sample_rate(rate, "input.sample_rate"))?;
+        let window = self.spectrogram;
         require(
             window == 0 || (4..=1 << 16).contains(&window),
             "input.spectrogram",

@@ -1,7 +1,5 @@
 //! From a layer's code back to the input.
 
-use rayon::prelude::*;
-
 use super::layer::BLOCK;
 use super::layout::top_grid;
 use super::respond::Responder;
@@ -112,15 +110,12 @@ impl Layer {
             self.patches.geometry.nodes(below.window.dims).expect("the sample was checked to fit"),
         );
         let tile = grid.tile_of_at_most(8 * BLOCK);
-        let (tiles, at_once) = (grid.tiling(tile).len(), 4 * rayon::current_num_threads());
         let mut whole = Overlap::new(below.window, below.channels);
-        for first in (0..tiles).step_by(at_once) {
-            let group = (first..tiles.min(first + at_once)).into_par_iter();
-            let parts: Vec<Overlap> = group
-                .map(|index| self.rebuild_tile(below, output, grid.tile(tile, index)))
-                .collect();
-            parts.iter().for_each(|part| whole.merge(part));
-        }
+        grid.map_tiles(
+            tile,
+            |tile| self.rebuild_tile(below, output, tile),
+            |part| whole.merge(part),
+        );
         Map { cells: Cells::Dense(whole.mean()), ..*below }
     }
 

@@ -73,7 +73,7 @@ impl Schedule {
         draws: usize,
         seed: u64,
     ) -> Self {
-        let channels = below.0.last().map_or(input.channels_after(), |layer| layer.node.neurons());
+        let channels = below.channels(input);
         let (mut known, mut grids, mut last) = (HashMap::new(), Vec::new(), None);
         let tiling_of: Vec<u32> = (0..source.len())
             .map(|index| match (source.shape(index), last) {

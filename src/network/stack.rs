@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::Layer;
+use super::input::Input;
 use crate::error::Result;
 use crate::signal::{Dims, Geometry, Map, Sample, Shape, Window, volume};
 
@@ -60,21 +59,13 @@ impl<'a> Stack<'a> {
     }
 
     /// Hands a window of the top layer's output to `visit`, tile by tile, in order.
-    pub fn for_each_tile(self, input: &Map, window: Window, mut visit: impl FnMut(&Map)) {
+    pub fn for_each_tile(self, input: &Map, window: Window, visit: impl FnMut(&Map)) {
         let per_node = self
             .geometries()
             .skip(1)
             .fold(1usize, |nodes, layer| nodes.saturating_mul(volume(layer.stride)));
         let tile = window.tile_of_at_most((TILE / per_node).max(64));
-        let (tiles, at_once) = (window.tiling(tile).len(), 4 * rayon::current_num_threads());
-        for first in (0..tiles).step_by(at_once) {
-            let group = (first..tiles.min(first + at_once)).into_par_iter();
-            group
-                .map(|index| self.window(input, window.tile(tile, index)))
-                .collect::<Vec<_>>()
-                .iter()
-                .for_each(&mut visit);
-        }
+        window.map_tiles(tile, |tile| self.window(input, tile), visit);
     }
 
     /// Projects the top layer's output down to the input.
@@ -86,6 +77,11 @@ impl<'a> Stack<'a> {
                 .for_each(|weights| layer.keep_strong(weights));
             layer.backward(&output)
         })
+    }
+
+    /// The channels that a layer above these sees.
+    pub fn channels(self, input: &Input) -> usize {
+        self.0.last().map_or(input.channels_after(), |layer| layer.node.neurons())
     }
 
     /// The shape of the top layer's output over an input of `dims`.

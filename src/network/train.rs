@@ -89,7 +89,7 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn new(supply: Supply<'a>, recipe: LayerRecipe, geometry: Geometry, seed: u64) -> Self {
         let Supply { source, input, below } = supply;
-        let channels = below.0.last().map_or(input.channels_after(), |layer| layer.node.neurons());
+        let channels = below.channels(input);
         let patches = Patches::new(&recipe, geometry, input.axes, channels);
         let total = recipe.node.run_length();
         let mut schedule = Schedule::new(source, input, below, &geometry, total, seed);

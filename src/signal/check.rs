@@ -1,10 +1,11 @@
-//! Checks on the matrices that callers hand in.
+//! Checks on the data that callers hand in.
 
 use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::kernel::all_finite;
+use crate::limits;
 
 /// Values that one thread checks at a time.
 const CHUNK: usize = 1 << 20;
@@ -39,4 +40,17 @@ pub(crate) fn check_width(rows: ArrayView2<f32>, inputs: usize) -> Result<()> {
     let problem =
         format!("found shape {:?}, expected {inputs} columns like the features", rows.shape());
     Err(Error::data("rows", problem))
+}
+
+pub(crate) fn check_not_empty<T>(matrix: ArrayView2<T>, name: &str) -> Result<()> {
+    if matrix.is_empty() {
+        let problem = format!("found shape {:?}, expected at least one value", matrix.shape());
+        return Err(Error::data(name, problem));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_sample_rate(rate: u32, key: &str) -> Result<()> {
+    let most = limits::SAMPLE_RATE;
+    require((1..=most).contains(&rate), key, rate, format!("1 to {most}"))
 }

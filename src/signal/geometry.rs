@@ -2,6 +2,8 @@
 
 use std::array::from_fn;
 
+use rayon::prelude::*;
+
 /// Lengths or a position along time, y and x.
 pub(crate) type Dims = [usize; 3];
 
@@ -61,6 +63,21 @@ impl Window {
         Self {
             start: from_fn(|axis| self.start[axis] + inside[axis]),
             dims: from_fn(|axis| tile[axis].min(self.dims[axis] - inside[axis])),
+        }
+    }
+
+    /// Maps the tiles in parallel, a few at a time to bound memory, and visits the results in order.
+    pub fn map_tiles<T: Send>(
+        &self,
+        tile: Dims,
+        map: impl Fn(Self) -> T + Sync,
+        mut visit: impl FnMut(&T),
+    ) {
+        let (tiles, at_once) = (self.tiling(tile).len(), 4 * rayon::current_num_threads());
+        for first in (0..tiles).step_by(at_once) {
+            let group = (first..tiles.min(first + at_once)).into_par_iter();
+            let results: Vec<T> = group.map(|index| map(self.tile(tile, index))).collect();
+            results.iter().for_each(&mut visit);
         }
     }
 

@@ -18,7 +18,7 @@ mod source;
 mod whiten;
 
 pub(crate) use blur::Blur;
-pub(crate) use check::check_finite;
+pub(crate) use check::{check_finite, check_not_empty, check_sample_rate};
 pub(crate) use draws::{Draws, MatrixDraws};
 pub(crate) use filter::{extend_edges, laplacian_of_gaussian, resize, with_channels};
 pub(crate) use geometry::{Dims, Geometry, Window, volume};

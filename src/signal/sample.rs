@@ -4,7 +4,7 @@ use std::fmt;
 
 use ndarray::{ArrayD, ArrayView, ArrayView2, ArrayViewD, Axis, Dimension};
 
-use super::{Dims, Size, volume};
+use super::{Dims, Size, check_sample_rate, volume};
 use crate::error::{Error, Result, counted, require};
 use crate::kernel::all_finite;
 use crate::limits;
@@ -151,12 +151,7 @@ impl Sample {
     /// If it has another number of grid axes, or the rate is 0 or past [`limits::SAMPLE_RATE`].
     pub fn with_sample_rate(mut self, rate: u32) -> Result<Self> {
         require(self.shape.axes == 1, "sample_rate", self.shape.kind(), "a sequence")?;
-        require(
-            (1..=limits::SAMPLE_RATE).contains(&rate),
-            "sample_rate",
-            rate,
-            format!("1 to {}", limits::SAMPLE_RATE),
-        )?;
+        check_sample_rate(rate, "sample_rate")?;
         self.shape.rate = rate;
         Ok(self)
     }

@@ -14,7 +14,7 @@ use crate::learn::NodeRecipe;
 use crate::learn::spherical::Thresholds;
 use crate::network::Node;
 use crate::random::{self, Shuffle};
-use crate::signal::Matrix;
+use crate::signal::{Matrix, check_not_empty};
 
 /// Times that every row meets the thresholds, to judge whether it is an outlier.
 const HEARINGS: usize = 100;
@@ -179,12 +179,7 @@ impl TableClusterer<'_> {
 
 /// Each column scaled to [0, 1], and a constant one to 0.
 fn unit_range(table: ArrayView2<f64>, clusters: usize) -> Result<Array2<f64>> {
-    if table.is_empty() {
-        return Err(Error::data(
-            "table",
-            format!("found shape {:?}, expected at least one value", table.shape()),
-        ));
-    }
+    check_not_empty(table, "table")?;
     if let Some(((row, column), value)) = table.indexed_iter().find(|(_, value)| !value.is_finite())
     {
         return Err(Error::data(
