@@ -5,33 +5,16 @@
 //!
 //! With no video, it pans across the shipped photographs.
 
+mod support;
+
 use std::f32::consts::TAU;
 
-use ndarray::{Array4, Axis};
-use rand::SeedableRng;
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::SliceRandom;
-use striate::io::{Dataset, ReadOptions};
 use striate::render::Mosaic;
-use striate::{Hierarchy, Preset, Sample, Source};
+use striate::{Hierarchy, Preset, Sample};
 
 fn main() -> striate::Result<()> {
-    let path = std::env::args().nth(1);
-    let data = Dataset::open(
-        &[path.as_deref().unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/data/photos"))],
-        &ReadOptions::default(),
-    )?;
-    let clip =
-        |index| if path.is_some() { data.read(index) } else { pan(&data.read(index)?, index) };
-    let clips = (0..data.len()).map(clip).collect::<striate::Result<Vec<_>>>()?;
-
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
-    let shuffle = |clip: &Sample| {
-        let mut order = Vec::from_iter(0..clip.shape().grid()[0]);
-        order.shuffle(&mut rng);
-        Sample::new(clip.view().select(Axis(0), &order).view())
-    };
-    let shuffled = clips.iter().map(shuffle).collect::<striate::Result<Vec<_>>>()?;
+    let clips = support::clips(&support::argument(1)?, 1, [60, 128, 128])?;
+    let shuffled = support::shuffled_within(&clips)?;
 
     for (name, clips) in [("in-order", clips), ("shuffled", shuffled)] {
         let hierarchy = Hierarchy::train(&Preset::named("video")?.recipe(), &clips)?;
@@ -43,21 +26,6 @@ fn main() -> striate::Result<()> {
         println!("Frames {name}: mean direction selectivity {mean:.2}. Wrote video-{name}.gif.");
     }
     Ok(())
-}
-
-/// A window that moves across a photograph by a pixel a frame, in one of six directions.
-fn pan(photograph: &Sample, direction: usize) -> striate::Result<Sample> {
-    let (image, (down, across)) =
-        (photograph.view(), [(0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (-1, 1)][direction % 6]);
-    let moved = |place: usize, speed: isize, time: usize| {
-        (100 + place).wrapping_add_signed(speed * time as isize)
-    };
-    Sample::new(
-        Array4::from_shape_fn((60, 128, 128, 1), |(t, y, x, _)| {
-            image[[moved(y, down, t), moved(x, across, t), 0]]
-        })
-        .view(),
-    )
 }
 
 /// `(best - opposite) / (best + opposite)`, for the drifting grating that a filter likes best.

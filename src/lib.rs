@@ -56,8 +56,9 @@ pub use error::{Error, Result};
 pub use learn::{NodeRecipe, Rate, Rule, Start, Statistics};
 pub use ndarray;
 pub use network::{
-    Colour, Column, Encoder, Encoding, HeldOut, Hierarchy, InputRecipe, Layer, LayerRecipe, Node,
-    OnlineNode, Preset, Progress, Recipe, Reconstruction, Usage,
+    Association, Colour, Column, Completer, Completion, Encoder, Encoding, HeldOut, Hierarchy,
+    InputRecipe, Layer, LayerRecipe, Node, OnlineHierarchy, OnlineNode, Prediction, Preset,
+    Progress, Recall, Recipe, Reconstruction, Transitions, Usage,
 };
 pub use signal::{
     ArraySource, Matrix, Patching, Pool, Pooling, Sample, Shape, Size, Source, Whitening,

@@ -2,6 +2,7 @@
 
 use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyReadonlyArray2};
 use pyo3::prelude::*;
+use striate::ndarray::ArrayD;
 use striate::{Codes, Matrix, Nearest, Sample};
 
 pub type Rows<'py> = PyReadonlyArray2<'py, f32>;
@@ -18,6 +19,11 @@ pub fn matrix<'a>(rows: &'a Rows, mask: &'a Mask) -> Matrix<'a> {
 
 pub fn sample(py: Python, sample: Sample) -> Array {
     sample.into_array().into_pyarray(py)
+}
+
+/// With -1 for none.
+pub fn neurons(winners: &ArrayD<Option<usize>>) -> ArrayD<isize> {
+    winners.mapv(|winner| winner.map_or(-1, |winner| winner as isize))
 }
 
 pub type Winners<'py> = (Vector<'py, isize>, Vector<'py, f32>);

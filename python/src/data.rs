@@ -57,6 +57,14 @@ impl Data {
         Ok(samples.into_iter().map(|sample| crate::arrays::sample(py, sample)).collect())
     }
 
+    /// The number of samples, and then the shape of the first.
+    fn first_shape(&self, py: Python) -> PyResult<Vec<usize>> {
+        self.run(py, 1, |source, _| {
+            let first = if source.is_empty() { Vec::new() } else { source.shape(0).to_vec() };
+            Ok([vec![source.len()], first].concat())
+        })
+    }
+
     fn notes(&self) -> Vec<String> {
         match &self.0 {
             Held::Files(data) => data.notes().to_vec(),

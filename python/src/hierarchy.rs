@@ -155,6 +155,16 @@ impl Hierarchy {
         run(py, threads, |_| Ok(Mosaic::of_layer(&self.0, layer)?.to_png()))
     }
 
+    /// "features", "pools" or "sequences".
+    fn view(&self, py: Python, layer: usize, view: &str, threads: usize) -> PyResult<Vec<u8>> {
+        let draw = match view {
+            "pools" => Mosaic::of_pools,
+            "sequences" => Mosaic::of_sequences,
+            _ => Mosaic::of_features,
+        };
+        run(py, threads, |_| Ok(draw(&self.0, layer)?.to_png()))
+    }
+
     /// The shape that a row of codes reshapes to.
     fn code_shape(&self, py: Python, data: &Data, options: Options) -> PyResult<Vec<usize>> {
         data.run(py, 1, |source, _| {
@@ -232,7 +242,7 @@ impl Hierarchy {
     }
 }
 
-fn each<T: Send>(
+pub fn each<T: Send>(
     source: &dyn Source,
     map: impl Fn(&Sample) -> striate::Result<T> + Sync,
 ) -> striate::Result<Vec<T>> {

@@ -3,10 +3,13 @@
 
 mod arrays;
 mod coding;
+mod complete;
 mod data;
 mod hierarchy;
+mod lateral;
 mod node;
 mod patches;
+mod stream;
 mod table;
 mod work;
 
@@ -15,13 +18,19 @@ mod _core {
     #[pymodule_export]
     use crate::coding::{Coder, nearest};
     #[pymodule_export]
+    use crate::complete::complete;
+    #[pymodule_export]
     use crate::data::Data;
     #[pymodule_export]
     use crate::hierarchy::{Hierarchy, Recipe, presets};
     #[pymodule_export]
+    use crate::lateral::Sublayers;
+    #[pymodule_export]
     use crate::node::{Node, Online};
     #[pymodule_export]
     use crate::patches::{assemble_patches, count_patches, extract_patches};
+    #[pymodule_export]
+    use crate::stream::Stream;
     #[pymodule_export]
     use crate::table::{cluster_table, read_table};
 

@@ -9,21 +9,28 @@ from ._coding import lasso, nearest, omp
 from ._core import VERSION as __version__
 from ._data import load, load_digits
 from ._dictionary import DictionaryLearning
-from ._hierarchy import Hierarchy, presets
+from ._hierarchy import Hierarchy
+from ._lateral import Association, Prediction, Transitions
 from ._parts import Column, Layer, Node, Picture
 from ._patches import assemble_patches, extract_patches
+from ._recipe import presets
+from ._stream import OnlineHierarchy
 from ._table import Clustering, Table, cluster, read_table
 
 __all__ = [
+    "Association",
     "Clustering",
     "Column",
     "DictionaryLearning",
     "Hierarchy",
     "Layer",
     "Node",
+    "OnlineHierarchy",
     "Picture",
+    "Prediction",
     "SphericalClustering",
     "Table",
+    "Transitions",
     "__version__",
     "assemble_patches",
     "cluster",

@@ -47,15 +47,20 @@ def rows(values: ArrayLike, name: str) -> Floats:
     return array if array.ndim == 2 else array[None]
 
 
-def observed(mask: ArrayLike | None, signals: Floats) -> NDArray[np.bool_] | None:
-    """A mask with the shape of the signals. One row stands for them all."""
-    if mask is None:
-        return None
+def booleans(mask: ArrayLike) -> NDArray[np.bool_]:
     array = np.asarray(mask)
     if array.dtype != np.bool_ and not np.isin(array, (0, 1)).all():
         raise ValueError(
             "mask: found other values, expected True where observed and False where not"
         )
+    return array.astype(np.bool_, copy=False)
+
+
+def observed(mask: ArrayLike | None, signals: Floats) -> NDArray[np.bool_] | None:
+    """A mask with the shape of the signals. One row stands for them all."""
+    if mask is None:
+        return None
+    array = booleans(mask)
     if array.shape not in (signals.shape, signals.shape[1:]):
         raise ValueError(f"mask: found shape {array.shape}, expected {signals.shape} like X")
     return np.broadcast_to(array.astype(np.bool_, copy=False), signals.shape)

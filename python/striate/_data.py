@@ -91,16 +91,16 @@ def from_samples(
         letters, arrays = "hwc", [np.atleast_3d(array) for array in arrays]
     else:
         letters = {1: "t", 3: "thw"}.get(arrays[0].ndim, "thwc")
-    return _core.Data.arrays([_scaled(array, "h" in letters) for array in arrays], letters)
+    return _core.Data.arrays([scaled(array, "h" in letters) for array in arrays], letters)
 
 
 def from_array(array: ArrayLike, axes: str | None) -> _core.Data:
     values = np.asanyarray(array)
     is_picture = values.ndim > 2 if axes is None else "h" in axes.lower()
-    return _core.Data.arrays([_scaled(values, is_picture)], axes)
+    return _core.Data.arrays([scaled(values, is_picture)], axes)
 
 
-def _scaled(array: NDArray[Any], is_picture: bool) -> Floats:
+def scaled(array: NDArray[Any], is_picture: bool) -> Floats:
     """8-bit and 16-bit pictures are brought to [0, 1], as they are when read from files."""
     values = _convert.floats(array, "X")
     if is_picture and array.dtype.kind == "u" and array.itemsize <= 2:

@@ -2,28 +2,23 @@
 
 import json
 import math
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from . import _convert, _core, _data
+from . import _convert, _core, _data, _masks
 from ._convert import Floats, Indices, RandomState
 from ._data import Path, Samples
 from ._estimator import Estimator
+from ._lateral import Prediction
 from ._parts import Layer, Picture
+from ._recipe import Recipe, adjusted, read_recipe, text
 
 Size: TypeAlias = int | str | Sequence[int]
-Recipe: TypeAlias = Path | Mapping[str, Any] | Sequence[Mapping[str, Any]] | None
-
-
-def presets() -> dict[str, str]:
-    """The built-in recipes, by name, as TOML."""
-    return dict(_core.presets())
 
 
 class Hierarchy(Estimator):
@@ -104,7 +99,10 @@ class Hierarchy(Estimator):
     @classmethod
     def load(cls, path: Path, **parameters: Any) -> "Hierarchy":
         """Open a model file. ``parameters`` are the constructor's."""
-        model = _core.Hierarchy.load(path)
+        return cls._of(_core.Hierarchy.load(path), parameters)
+
+    @classmethod
+    def _of(cls, model: _core.Hierarchy, parameters: Mapping[str, Any]) -> "Hierarchy":
         hierarchy = cls(json.loads(model.recipe()), **parameters)
         hierarchy._model = model
         return hierarchy
@@ -116,16 +114,14 @@ class Hierarchy(Estimator):
     def fit(self, X: Samples, y: Any = None) -> "Hierarchy":
         """Learn each layer in turn. A folder's test part, if it has one, is left out."""
         self._options()
-        recipe = None if self.recipe is None else _read_recipe(self.recipe)
+        recipe = None if self.recipe is None else read_recipe(self.recipe)
         for fitted in ("_model", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(fitted, None)
         data = self._data(X, fitting=True, grid=self._grid_meant(recipe))
         recipe = recipe or _core.Recipe.fitting(data)
-        recipe = recipe.thesis() if self.thesis else recipe
-        for key, value in (self.settings or {}).items():
-            recipe.set(f"{key}={_text(value)}")
-        if self.random_state is not None:
-            recipe.set(f"seed={_convert.seed(self.random_state)}")
+        recipe = adjusted(
+            recipe.thesis() if self.thesis else recipe, self.settings, self.random_state
+        )
         self._model = _core.Hierarchy.train(recipe, data, self._threads)
         return self
 
@@ -157,21 +153,79 @@ class Hierarchy(Estimator):
         outputs = _core.Data.arrays([codes.reshape(-1, *shape)], _letters(shape))
         return np.stack(self._shaped(self._fitted.decode(outputs, self._layer, self._threads)))
 
-    def reconstruct(self, X: Samples) -> Floats | list[Floats]:
-        """Code the samples up to the layer and back down. Mixed sizes come back as a list."""
-        samples = self._shaped(
-            self._fitted.reconstruct(self._data(X), self._layer, self._threads)[0]
-        )
-        return samples if _data.is_ragged(samples) else np.stack(samples)
+    def reconstruct(
+        self,
+        X: Samples,
+        mask: ArrayLike | None = None,
+        *,
+        lateral: bool | Literal["auto", "conditional", "thesis"] = "auto",
+        feedback: bool = False,
+        penalty: float | None = None,
+        prior_weight: float | None = None,
+        prior_penalty: float | None = None,
+    ) -> Floats | list[Floats]:
+        """Code the samples up to the layer and back down, or fill in what a mask hides.
+
+        Mixed sizes come back as a list.
+
+        Parameters
+        ----------
+        mask : array of bool, optional
+            True where observed, for one sample or for each. Observed values are kept, and the
+            rest, which may be NaN, are filled in through the first layer.
+        lateral : bool, "auto", "conditional" or "thesis"
+            Fill from the weights between nodes. By default, if the model has them.
+        feedback : bool
+            Let layer 2 act as a prior on layer 1. Both must be sparse.
+        penalty, prior_penalty : float, optional
+            The L1 penalties on the codes of layers 1 and 2, as shares of a patch's length.
+        prior_weight : float, optional
+            How much layer 2's expectation counts beside the data.
+        """
+        weights = (penalty, prior_weight, prior_penalty)
+        if mask is None and not feedback:
+            if lateral not in ("auto", False) or weights != (None, None, None):
+                raise ValueError("lateral and the penalties have no effect here; expected a mask")
+            samples = self._fitted.reconstruct(self._data(X), self._layer, self._threads)[0]
+        else:
+            recall = lateral if isinstance(lateral, str) else "conditional" if lateral else "none"
+            data, masks = self._masked(X, mask)
+            samples = _core.complete(
+                self._fitted, data, masks, (recall, feedback, *weights), self._threads
+            )
+        return _joined(self._shaped(samples))
+
+    def winners(self, X: Samples) -> Indices | list[Indices]:
+        """The strongest simple neuron in each node of the layer, or -1 where it is blank."""
+        return _joined(self._sublayers.winners(self._data(X), self._threads))
+
+    def simple_output(self, X: Samples) -> Floats | list[Floats]:
+        """The layer's grid of nodes before its complex sublayer, with the neurons last."""
+        return _joined(self._sublayers.simple_output(self._data(X), self._threads))
+
+    def prediction(self, X: Samples) -> Prediction:
+        """How well the layer's transitions predict each node's next winner."""
+        return Prediction(**json.loads(self._sublayers.prediction(self._data(X), self._threads)))
 
     def score(self, X: Samples, y: Any = None) -> float:
         """Minus the mean squared error of :meth:`reconstruct`, against the preprocessed samples."""
         return -self._fitted.reconstruct(self._data(X), self._layer, self._threads)[1]
 
-    def show(self, layer: int | None = None) -> Picture:
-        """A layer's features in pixel space, as a picture that shows itself in a notebook."""
+    def show(
+        self,
+        layer: int | None = None,
+        view: Literal["features", "pools", "sequences"] | None = None,
+    ) -> Picture:
+        """A layer in pixel space, as a picture that shows itself in a notebook.
+
+        By default it is the pools of a layer with a complex sublayer, and otherwise the features.
+        """
         number = self._layer if layer is None else _convert.count(layer, "layer")
-        return Picture(self._fitted.png(number, self._threads))
+        if view is None:
+            return Picture(self._fitted.png(number, self._threads))
+        if view not in ("features", "pools", "sequences"):
+            raise ValueError(f"view: found {view!r}, expected 'features', 'pools' or 'sequences'")
+        return Picture(self._fitted.view(number, view, self._threads))
 
     @property
     def layers_(self) -> list[Layer]:
@@ -202,6 +256,10 @@ class Hierarchy(Estimator):
         return self._options()[0] or self._fitted.depth()
 
     @property
+    def _sublayers(self) -> _core.Sublayers:
+        return _core.Sublayers(self._fitted, self._layer)
+
+    @property
     def _n_features_out(self) -> int:
         return math.prod(self._code_shape())
 
@@ -224,8 +282,8 @@ class Hierarchy(Estimator):
         return (
             layer,
             self.pool,
-            _text(self.regions),
-            None if self.resize is None else _text(self.resize),
+            text(self.regions),
+            None if self.resize is None else text(self.resize),
         )
 
     def _data(self, X: Any, fitting: bool = False, grid: int | None = None) -> _core.Data:
@@ -248,25 +306,33 @@ class Hierarchy(Estimator):
             return _data.from_array(X, self.axes or implied)
         return _data.from_array(self._rows(X, reset=fitting), None)
 
+    def _masked(
+        self, X: Any, mask: ArrayLike | None
+    ) -> tuple[_core.Data, tuple[list[NDArray[np.bool_]], list[int]]]:
+        """The samples; the masks, true where hidden; and which mask each sample has."""
+        if mask is None:
+            return self._data(X), ([], [])
+        seen = _convert.booleans(mask)
+        data = self._data(_masks.blanked(X, seen))
+        count, *shape = data.first_shape()
+        if self.sample_shape is not None and seen.shape[-1:] == (math.prod(self.sample_shape),):
+            seen = seen.reshape(*seen.shape[:-1], *self.sample_shape)
+        elif self.axes and seen.ndim >= len(self.axes.replace("c", "")) and "n" in self.axes:
+            seen = np.moveaxis(seen, self.axes.index("n"), 0) if seen.shape == np.shape(X) else seen
+        one = _masks.in_core_order(seen, self.axes)
+        if list(one.shape) in (shape, shape[:-1], shape[1:-1]) or seen.shape[:1] != (count,):
+            return data, ([~one], [])
+        masks, mask_of = _masks.distinct(~seen)
+        return data, ([_masks.in_core_order(mask, self.axes) for mask in masks], mask_of)
+
     def _shaped(self, samples: list[Floats]) -> list[Floats]:
         """In the form that ``X`` has: its order of axes, with none for grey, and flat if it is."""
         shaped = [_data.in_order(sample, self.axes) for sample in samples]
         return shaped if self.sample_shape is None else [sample.ravel() for sample in shaped]
 
 
-def _read_recipe(recipe: Recipe) -> _core.Recipe:
-    if isinstance(recipe, str) and "[" in recipe and "\n" in recipe:
-        return _core.Recipe.from_toml(recipe)
-    if isinstance(recipe, str) and not recipe.lower().endswith(".toml"):
-        return _core.Recipe.preset(recipe)
-    if isinstance(recipe, str | os.PathLike):
-        return _core.Recipe.load(recipe)
-    return _convert.recipe(dict(recipe) if isinstance(recipe, Mapping) else {"layer": recipe})
-
-
-def _text(value: Any) -> str:
-    """A setting as the command line writes it."""
-    return "x".join(map(str, value)) if isinstance(value, tuple | list | np.ndarray) else str(value)
+def _joined(samples: list[NDArray[Any]]) -> NDArray[Any] | list[NDArray[Any]]:
+    return samples if _data.is_ragged(samples) else np.stack(samples)
 
 
 def _letters(shape: Sequence[int]) -> str:

@@ -10,6 +10,7 @@ use super::input::{Input, LONG_CLIP, shapes_of};
 use super::layout::top_grid;
 use super::recipe::validate_resize;
 use super::stack::Stack;
+use super::tap::Tap;
 use crate::code::Codes;
 use crate::error::{Error, Result, require};
 use crate::kernel::{Row, SparseRows};
@@ -92,7 +93,7 @@ impl Hierarchy {
         let other = shapes
             .iter()
             .find(|(_, shape)| input.shape_after(*shape).is_ok_and(|shape| shape != first));
-        let mut shape = stack.output_shape(first.dims);
+        let mut shape = stack.output_shape(Tap::Output, first.dims);
         match (&pooler, other) {
             (Some(pooler), _) => shape.dims = pooler.regions,
             (None, Some(&(index, other))) => {
@@ -184,7 +185,12 @@ impl Encoder<'_> {
             None => tile.add_to(grid, rows),
         };
         if !self.input.is_long(shape) {
-            self.stack.for_each_tile(&self.input.read(self.source, samples)?, grid, take);
+            self.stack.for_each_tile(
+                Tap::Output,
+                &self.input.read(self.source, samples)?,
+                grid,
+                take,
+            );
             return Ok(());
         }
         let stretch =
@@ -195,7 +201,7 @@ impl Encoder<'_> {
                 samples.start,
                 self.stack.frames_seen(dims, window),
             )?;
-            self.stack.for_each_tile(&frames, window, &mut take);
+            self.stack.for_each_tile(Tap::Output, &frames, window, &mut take);
         }
         Ok(())
     }

@@ -1,12 +1,15 @@
 //! A stack of layers.
 
+use ndarray::ArrayD;
+
 use super::input::Input;
 use super::layout::top_grid;
 use super::patches::Patches;
 use super::stack::Stack;
+use super::tap::Tap;
 use super::{Column, InputRecipe, Layer, LayerRecipe, Node, Recipe};
 use crate::error::{Result, require};
-use crate::signal::{Geometry, Sample, Shape};
+use crate::signal::{Geometry, Sample, Shape, Window};
 
 /// A stack of [`Layer`]s, with the preprocessing that comes before them. Layers count from 1.
 ///
@@ -65,8 +68,7 @@ impl Hierarchy {
     /// # Errors
     /// If there is no such layer.
     pub fn field(&self, layer: usize) -> Result<Shape> {
-        let field =
-            self.up_to(layer)?.geometries().fold(Geometry::POINT, |field, upper| field.then(upper));
+        let field = self.up_to(layer)?.field();
         let rate = self
             .input
             .recipe
@@ -104,9 +106,39 @@ impl Hierarchy {
     /// # Errors
     /// If there is no such layer, or the sample is of another kind or smaller than the layer's field.
     pub fn output(&self, layer: usize, sample: &Sample) -> Result<Sample> {
+        self.tap(Tap::Output, layer, sample)
+    }
+
+    /// As [`Hierarchy::output`], but from before a complex sublayer: the strengths that it pools.
+    ///
+    /// # Errors
+    /// As [`Hierarchy::output`].
+    pub fn simple_output(&self, layer: usize, sample: &Sample) -> Result<Sample> {
+        self.tap(Tap::Simple, layer, sample)
+    }
+
+    /// The strongest simple neuron in each node of a layer, or `None` where its patch is blank.
+    ///
+    /// # Errors
+    /// As [`Hierarchy::output`].
+    pub fn winners(&self, layer: usize, sample: &Sample) -> Result<ArrayD<Option<usize>>> {
+        let stack = self.up_to(layer)?;
+        let grid = Window::whole(top_grid(&self.input, stack.geometries(), sample.shape)?);
+        let mut winners = vec![None; grid.len()];
+        stack.for_each_tile(Tap::Winners, &self.preprocess(sample)?.into(), grid, |tile| {
+            for (index, node) in tile.window.cells().enumerate() {
+                tile.cell(index)
+                    .for_each_nonzero(|winner, _| winners[grid.index(node)] = Some(winner));
+            }
+        });
+        Ok(ArrayD::from_shape_vec(&grid.dims[3 - self.input.axes..], winners)
+            .expect("there is one for each node"))
+    }
+
+    fn tap(&self, tap: Tap, layer: usize, sample: &Sample) -> Result<Sample> {
         let stack = self.up_to(layer)?;
         top_grid(&self.input, stack.geometries(), sample.shape)?;
-        stack.output(&self.preprocess(sample)?.into())
+        stack.output(tap, &self.preprocess(sample)?.into())
     }
 
     /// The preprocessed input that a layer's output stands for, with padding included.
@@ -117,7 +149,9 @@ impl Hierarchy {
     /// # Errors
     /// If there is no such layer, or as [`Layer::backward`].
     pub fn decode(&self, layer: usize, output: &Sample) -> Result<Sample> {
-        self.up_to(layer)?.decode(output.clone())
+        let stack = self.up_to(layer)?;
+        stack.check_invertible()?;
+        stack.decode(output.clone())
     }
 
     pub(super) fn up_to(&self, layer: usize) -> Result<Stack<'_>> {
@@ -147,6 +181,6 @@ impl From<Node> for Hierarchy {
             example: [1; 3],
         };
         let patches = Patches::new(&recipe, Geometry::POINT, 0, node.inputs());
-        Self { seed: 0, input, layers: vec![Layer { recipe, patches, node, held_out: None }] }
+        Self { seed: 0, input, layers: vec![Layer::new(recipe, patches, node, None)] }
     }
 }

@@ -1,13 +1,13 @@
 //! One node, repeated over a grid.
 
 use super::patches::Patches;
-use super::respond::Responder;
 use super::stack::Stack;
-use super::{HeldOut, LayerRecipe, Node};
+use super::tap::{Tap, strongest};
+use super::{Association, HeldOut, LayerRecipe, Node, Transitions};
 use crate::code::Output;
 use crate::error::{Error, Result, counted};
 use crate::kernel::{Row, scale};
-use crate::signal::{Geometry, Map, Overlap, Sample, Shape, Size, Window};
+use crate::signal::{Geometry, Overlap, Sample, Shape, Size, Window};
 
 /// Patches gathered and coded together.
 pub(super) const BLOCK: usize = 96;
@@ -37,9 +37,57 @@ pub struct Layer {
     pub(super) patches: Patches,
     pub(super) node: Node,
     pub(super) held_out: Option<HeldOut>,
+    pub(super) complex: Option<Node>,
+    pub(super) transitions: Option<Transitions>,
+    pub(super) association: Option<Association>,
 }
 
 impl Layer {
+    /// With only its features so far.
+    pub(super) fn new(
+        recipe: LayerRecipe,
+        patches: Patches,
+        node: Node,
+        held_out: Option<HeldOut>,
+    ) -> Self {
+        Self {
+            recipe,
+            patches,
+            node,
+            held_out,
+            complex: None,
+            transitions: None,
+            association: None,
+        }
+    }
+
+    /// The complex sublayer, if there is one. Its features are pools: weights on
+    /// the simple neurons of [`Layer::node`].
+    ///
+    /// ```text
+    /// response_k = Σ_j W(S,C)_kj · max(0, A_j)
+    /// ```
+    ///
+    /// Under a rule whose features serve for both signs, `|output_j|` stands for `max(0, A_j)`.
+    pub fn complex(&self) -> Option<&Node> {
+        self.complex.as_ref()
+    }
+
+    /// The directed weights within a node, if it learned them.
+    pub fn transitions(&self) -> Option<&Transitions> {
+        self.transitions.as_ref()
+    }
+
+    /// The undirected weights between nodes, if it learned them.
+    pub fn association(&self) -> Option<&Association> {
+        self.association.as_ref()
+    }
+
+    /// The channels that it passes up.
+    pub fn channels(&self) -> usize {
+        self.recipe.channels()
+    }
+
     /// The node that every position shares.
     pub fn node(&self) -> &Node {
         &self.node
@@ -77,16 +125,54 @@ impl Layer {
                 format!("found {}, expected at least {}", below.shape.size(), self.patch().size());
             return Err(Error::data("sample", problem));
         }
-        Stack(std::slice::from_ref(self)).output(&below.clone().into())
+        Stack(std::slice::from_ref(self)).output(Tap::Output, &below.clone().into())
     }
 
     /// The grid below that some output stands for: each node's features, weighted by its output
     /// and with any whitening and blur undone, averaged where patches overlap. Padding is included.
     ///
     /// # Errors
-    /// If the sample has other axes or channels than the layer's output, or the result is too large.
+    /// If the layer cannot be inverted; if the sample has other axes or channels than the layer's
+    /// output; or if the result is too large.
     pub fn backward(&self, output: &Sample) -> Result<Sample> {
-        self.check(output, self.node.neurons())?;
+        self.check_invertible()?;
+        self.check(output, self.channels())?;
+        self.lay_out(output)
+    }
+
+    pub(super) fn check_invertible(&self) -> Result<()> {
+        match self.complex {
+            Some(_) => Err(Error::setting(
+                "complex",
+                "a complex sublayer cannot be inverted, as it does not say which of a pool responded",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// A grid below that would give this output, to draw an upper feature with. A complex neuron
+    /// is drawn as the strongest of its pool.
+    pub(super) fn imagine(&self, mut output: Sample) -> Result<Sample> {
+        self.check(&output, self.channels())?;
+        output
+            .values
+            .chunks_exact_mut(self.channels())
+            .for_each(|weights| self.keep_strong(weights));
+        let Some(complex) = &self.complex else { return self.lay_out(&output) };
+        let mut simple = Sample::zeros(Shape { channels: self.node.neurons(), ..output.shape });
+        for (pool, weights) in complex.rule.features().iter().enumerate() {
+            let member = strongest(Row::Dense(weights)).unwrap_or(0) as usize;
+            let cells = simple
+                .values
+                .chunks_mut(self.node.neurons())
+                .zip(output.values.chunks(self.channels()));
+            cells.for_each(|(simple, output)| simple[member] += output[pool]);
+        }
+        self.lay_out(&simple)
+    }
+
+    /// Each node's features, under these weights, at the node's place.
+    fn lay_out(&self, output: &Sample) -> Result<Sample> {
         let Patches { channels, geometry, .. } = self.patches;
         let geometry = Geometry { padding: [0; 3], ..geometry };
         let dims = geometry.then(&Geometry { patch: output.shape.dims, ..Geometry::POINT }).patch;
@@ -125,22 +211,5 @@ impl Layer {
             "sample",
             format!("found shape {found:?}, expected {kind} with {}", counted(channels, "channel")),
         ))
-    }
-
-    /// The output of a window of nodes. `below` must hold all that they see.
-    pub(super) fn apply(&self, below: &Map, window: Window) -> Map {
-        let (mut rows, mut responder) =
-            (self.patches.buffer(below), Responder::new(&self.node, &self.recipe, window.len()));
-        let mut nodes = window.cells();
-        for _ in 0..window.len().div_ceil(BLOCK) {
-            rows.clear();
-            nodes
-                .by_ref()
-                .take(BLOCK)
-                .for_each(|node| below.gather(&self.patches.geometry, node, &mut rows));
-            self.patches.prepare(&mut rows);
-            responder.respond(&mut rows);
-        }
-        Map { window, channels: self.node.neurons(), cells: responder.finish() }
     }
 }

@@ -1,6 +1,9 @@
 //! A recipe fitted to the shapes of some data, so that any mismatch is found before training.
 
+use std::array::from_fn;
+
 use super::input::{Input, shapes_of};
+use super::temporal::along_time;
 use super::{LayerRecipe, Recipe};
 use crate::error::{Error, Result, require};
 use crate::limits;
@@ -49,9 +52,55 @@ impl Layout {
                 .node
                 .validate_for(volume(geometry.patch).saturating_mul(channels))
                 .map_err(in_layer)?;
-            channels = layer.node.neurons;
+            channels = layer.channels();
+            layout.decide_association(&grids, source.len()).map_err(in_layer)?;
+            layout.check_spans(&shapes, source)?;
         }
         Ok(layout)
+    }
+
+    /// Chooses the window of the top layer's association, given its grids of nodes.
+    fn decide_association(&mut self, grids: &[Dims], samples: usize) -> Result<()> {
+        /// Fewer samples than this say too little about each position.
+        const ENOUGH: usize = 200;
+        let (axes, (recipe, _)) =
+            (self.input.axes, self.layers.last_mut().expect("there is a layer"));
+        if recipe.associate && recipe.associate_over.is_none() {
+            let fits =
+                |span: Dims| volume(span).saturating_mul(recipe.terms()) <= limits::LATERAL_NEURONS;
+            let at_most = |side: usize| {
+                from_fn(|axis| grids.iter().fold(side, |side, grid| side.min(grid[axis])))
+            };
+            let is_per_position =
+                samples >= ENOUGH && grids.iter().all(|&grid| grid == grids[0]) && fits(grids[0]);
+            let span = if is_per_position {
+                grids[0]
+            } else {
+                at_most(if fits(at_most(3)) { 3 } else { 2 })
+            };
+            recipe.associate_over = Some(Size::of(span, axes));
+        }
+        association_span(recipe, axes).map(drop)
+    }
+
+    /// Checks that every sample has the windows of nodes that the top layer learns from.
+    fn check_spans(&self, shapes: &[(usize, Shape)], source: &dyn Source) -> Result<()> {
+        let (recipe, _) = self.layers.last().expect("there is a layer");
+        let spans = spans_of(recipe, self.input.axes)
+            .map_err(|error| error.in_layer(self.layers.len() - 1))?;
+        for (key, span) in spans {
+            for &(at, shape) in shapes {
+                check_span(
+                    &self.input,
+                    self.layers.iter().map(|(_, geometry)| geometry),
+                    shape,
+                    span,
+                    key,
+                )
+                .map_err(|error| error.at(source.name(at)))?;
+            }
+        }
+        Ok(())
     }
 
     /// The top grid of nodes for each of the shapes.
@@ -132,4 +181,59 @@ pub(super) fn top_grid<'a>(
         })?;
     }
     Ok(grid)
+}
+
+/// The window of nodes that a layer's association joins, if it has one.
+pub(super) fn association_span(recipe: &LayerRecipe, axes: usize) -> Result<Option<Dims>> {
+    if !recipe.associate {
+        return Ok(None);
+    }
+    let size = recipe
+        .associate_over
+        .ok_or_else(|| Error::setting("associate_over", "found none, expected a size"))?;
+    let span = size.on_grid(axes, 1, "associate_over")?;
+    let neurons = volume(span).saturating_mul(recipe.terms());
+    let found = format!("{size} nodes, which have {neurons} neurons");
+    require(
+        neurons <= limits::LATERAL_NEURONS,
+        "associate_over",
+        found,
+        format!("at most {}", limits::LATERAL_NEURONS),
+    )?;
+    Ok(Some(span))
+}
+
+/// Each window of its own nodes that a layer learns from, with the setting that decides it.
+pub(super) fn spans_of(recipe: &LayerRecipe, axes: usize) -> Result<Vec<(&'static str, Dims)>> {
+    let complex =
+        (recipe.complex > 0).then(|| along_time(recipe.tau, axes, "complex")).transpose()?;
+    let transitions = recipe.transitions.then(|| along_time(2, axes, "transitions")).transpose()?;
+    let spans = [
+        ("tau", complex),
+        ("transitions", transitions),
+        ("associate_over", association_span(recipe, axes)?),
+    ];
+    Ok(spans.into_iter().filter_map(|(key, span)| Some((key, span?))).collect())
+}
+
+/// Checks that the top grid of nodes over a sample holds a window of `span`.
+pub(super) fn check_span<'a>(
+    input: &Input,
+    layers: impl Iterator<Item = &'a Geometry>,
+    shape: Shape,
+    span: Dims,
+    key: &str,
+) -> Result<()> {
+    let grid = top_grid(input, layers, shape)?;
+    if (0..3).all(|axis| grid[axis] >= span[axis]) {
+        return Ok(());
+    }
+    let [grid, span] = [grid, span].map(|dims| Size::of(dims, input.axes));
+    Err(Error::data(
+        "sample",
+        format!(
+            "found {}, which is too small: it has {grid} nodes, and {key} needs {span}",
+            shape.size()
+        ),
+    ))
 }

@@ -1,6 +1,7 @@
 //! Nodes, columns, layers and hierarchies: their recipes, their training and their file.
 
 mod column;
+mod complete;
 mod encode;
 mod fit;
 mod hierarchy;
@@ -19,10 +20,16 @@ mod reconstruct;
 mod respond;
 mod schedule;
 mod stack;
+mod stimulate;
+mod stream;
+mod sublayers;
+mod tap;
+mod temporal;
 mod tensors;
 mod train;
 
 pub use column::Column;
+pub use complete::{Association, Completer, Completion, Recall};
 pub use encode::{Encoder, Encoding};
 pub use fit::HeldOut;
 pub use hierarchy::Hierarchy;
@@ -32,4 +39,6 @@ pub use online::OnlineNode;
 pub use preset::Preset;
 pub use recipe::{Colour, InputRecipe, LayerRecipe, Recipe};
 pub use reconstruct::Reconstruction;
+pub use stream::OnlineHierarchy;
+pub use temporal::{Prediction, Transitions};
 pub use train::Progress;

@@ -11,15 +11,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::input::Input;
-use super::layout::geometry_of;
+use super::layout::{association_span, geometry_of, spans_of};
 use super::patches::Patches;
+use super::sublayers::complex_seed;
+use super::temporal::complex_recipe;
 use super::tensors::{Section, Tensor, Tensors};
 use super::train::layer_seed;
-use super::{HeldOut, Hierarchy, Layer, LayerRecipe, Node, Recipe};
+use super::{Association, HeldOut, Hierarchy, Layer, LayerRecipe, Node, Recipe, Transitions};
 use crate::atomic::AtomicFile;
 use crate::error::{Error, Result, require};
 use crate::kernel::norm;
-use crate::learn::{Clock, Learner, Load, Save, Tally};
+use crate::learn::{Clock, Learner, Load, NodeRecipe, Save, Tally};
 use crate::signal::{Normaliser, Whitening};
 
 const KEY: &str = "striate";
@@ -43,6 +45,16 @@ struct LayerState {
     contrast_floor: Option<f32>,
     whitening_rank: Option<usize>,
     held_out: Option<HeldOut>,
+    clock: Clock,
+    replaced: u64,
+    next_review: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    complex: Option<Counters>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Counters {
     clock: Clock,
     replaced: u64,
     next_review: u64,
@@ -181,7 +193,7 @@ fn assemble(description: Description, mut tensors: Tensors) -> Result<Hierarchy>
     let (mut layers, mut channels) = (Vec::new(), input.channels_after());
     for (index, (layer, state)) in recipe.layers.into_iter().zip(states).enumerate() {
         let patches = Patches::new(&layer, geometry_of(&layer, axes)?, axes, channels);
-        channels = layer.node.neurons;
+        channels = layer.channels();
         let layer = take_layer(
             layer,
             patches,
@@ -198,10 +210,26 @@ fn assemble(description: Description, mut tensors: Tensors) -> Result<Hierarchy>
 }
 
 fn put_layer(layer: &Layer, mut file: Section) -> LayerState {
-    let (node, tally) = (&layer.node, layer.node.rule.tally());
+    let Counters { clock, replaced, next_review } = put_node(&layer.node, &mut file);
+    layer.transitions.iter().for_each(|transitions| transitions.save(&mut file));
+    layer.association.iter().for_each(|association| association.save(&mut file));
+    LayerState {
+        blank_below: layer.patches.normaliser.blank_below,
+        contrast_floor: layer.patches.normaliser.contrast_floor,
+        whitening_rank: layer.node.whitening().map(Whitening::rank),
+        held_out: layer.held_out,
+        clock,
+        replaced,
+        next_review,
+        complex: layer.complex().map(|complex| put_node(complex, &mut file.part("complex"))),
+    }
+}
+
+fn put_node(node: &Node, file: &mut Section) -> Counters {
+    let Tally { clock, replaced, next_review, ref last_fired } = *node.rule.tally();
     file.put_rows("features", node.rule.features());
-    file.put_counts("last_fired", &tally.last_fired);
-    node.rule.save(&mut file);
+    file.put_counts("last_fired", last_fired);
+    node.rule.save(file);
     if let Some(whitening) = node.whitening() {
         let inputs = node.inputs();
         file.put_floats("whitening.mean", &[inputs], whitening.mean().iter().copied());
@@ -212,15 +240,7 @@ fn put_layer(layer: &Layer, mut file: Section) -> LayerState {
             whitening.inverse().iter().copied(),
         );
     }
-    LayerState {
-        blank_below: layer.patches.normaliser.blank_below,
-        contrast_floor: layer.patches.normaliser.contrast_floor,
-        whitening_rank: node.whitening().map(Whitening::rank),
-        held_out: layer.held_out,
-        clock: tally.clock,
-        replaced: tally.replaced,
-        next_review: tally.next_review,
-    }
+    Counters { clock, replaced, next_review }
 }
 
 fn take_layer(
@@ -230,17 +250,44 @@ fn take_layer(
     seed: u64,
     mut file: Section,
 ) -> Result<Layer> {
-    let LayerState {
-        blank_below,
-        contrast_floor,
-        whitening_rank,
-        held_out,
-        clock,
-        replaced,
-        next_review,
-    } = state;
-    let (neurons, inputs) = (recipe.node.neurons, patches.shape().values());
-    recipe.node.validate_for(inputs)?;
+    let LayerState { blank_below, contrast_floor, clock, replaced, next_review, .. } = state;
+    patches.normaliser = Normaliser { blank_below, contrast_floor, ..patches.normaliser };
+    let (axes, inputs, neurons) = (patches.axes, patches.shape().values(), recipe.node.neurons);
+    spans_of(&recipe, axes)?;
+    let counters = Counters { clock, replaced, next_review };
+    let node = take_node(&recipe.node, inputs, (counters, state.whitening_rank), seed, &mut file)?;
+    let mut layer = Layer::new(recipe, patches, node, state.held_out);
+    let recipe = &layer.recipe;
+
+    require(
+        state.complex.is_some() == (recipe.complex > 0),
+        "complex",
+        "no match for the recipe",
+        "both or neither",
+    )?;
+    if let Some(counters) = state.complex {
+        let (seed, file) = (complex_seed(seed), &mut file.part("complex"));
+        layer.complex =
+            Some(take_node(&complex_recipe(recipe), neurons, (counters, None), seed, file)?);
+    }
+    if recipe.transitions {
+        layer.transitions = Some(Transitions::load(neurons, &mut file)?);
+    }
+    if let Some(span) = association_span(recipe, axes)? {
+        layer.association = Some(Association::load(span, axes, recipe.terms(), &mut file)?);
+    }
+    Ok(layer)
+}
+
+fn take_node(
+    recipe: &NodeRecipe,
+    inputs: usize,
+    (Counters { clock, replaced, next_review }, whitening_rank): (Counters, Option<usize>),
+    seed: u64,
+    file: &mut Section,
+) -> Result<Node> {
+    let neurons = recipe.neurons;
+    recipe.validate_for(inputs)?;
     let features = file.take_rows("features", neurons, inputs)?;
     let unit_length = features.iter().all(|feature| (norm(feature) - 1.0).abs() < 1e-3);
     require(unit_length, "features", "other lengths", "rows of unit length")?;
@@ -252,15 +299,15 @@ fn take_layer(
         "times past",
     )?;
     let rule = Learner::load(
-        &recipe.node,
+        recipe,
         seed,
         features,
         Tally { clock, replaced, next_review, last_fired },
-        &mut file,
+        file,
     )?;
 
     require(
-        whitening_rank.is_some() == recipe.node.whiten,
+        whitening_rank.is_some() == recipe.whiten,
         "whitening_rank",
         "no match for whiten",
         "both or neither",
@@ -274,7 +321,5 @@ fn take_layer(
         )),
         None => None,
     };
-    patches.normaliser = Normaliser { blank_below, contrast_floor, ..patches.normaliser };
-    let node = Node { recipe: recipe.node.clone(), whitening, rule };
-    Ok(Layer { recipe, patches, node, held_out })
+    Ok(Node { recipe: recipe.clone(), whitening, rule })
 }

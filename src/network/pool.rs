@@ -5,15 +5,17 @@ use std::ops::Range;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
+use super::LayerRecipe;
 use super::input::{Input, LONG_CLIP};
 use super::patches::Patches;
-use super::schedule::Visit;
+use super::schedule::{Schedule, Visit};
 use super::stack::Stack;
+use super::tap::Tap;
 use crate::error::Result;
-use crate::kernel::Rows;
+use crate::kernel::{Rows, SparseRows};
 use crate::random;
 use crate::signal::Draws;
-use crate::signal::{Map, Source, Window};
+use crate::signal::{Dims, Geometry, Map, Source, Window};
 
 /// A window of the learning layer's nodes, and all that they see.
 struct Piece {
@@ -34,9 +36,50 @@ pub(super) struct Supply<'a> {
     pub source: &'a dyn Source,
     pub input: &'a Input,
     pub below: Stack<'a>,
+    /// What is read from the top of those.
+    pub tap: Tap,
 }
 
 impl Supply<'_> {
+    pub fn channels(&self) -> usize {
+        self.below.channels(self.tap, self.input)
+    }
+
+    /// Hands `visit` up to `most` windows of the top layer's nodes, a row each and well mixed.
+    /// None comes twice. The tap must give sparse rows. `report` gets the share that is done.
+    pub fn for_each_window(
+        &self,
+        span: Dims,
+        most: usize,
+        seed: u64,
+        mut report: impl FnMut(f64) -> Result<()>,
+        mut visit: impl FnMut(&SparseRows),
+    ) -> Result<()> {
+        const BATCH: usize = 2048;
+        let geometry = Geometry { patch: span, ..Geometry::POINT };
+        let patches =
+            Patches::new(&LayerRecipe::default(), geometry, self.input.axes, self.channels());
+        let mut schedule = Schedule::new(self, &geometry, most, seed);
+        let (total, mut drawn) = (most.min(schedule.patches), 0);
+        while drawn < total {
+            let visits = schedule.next_pool(0, total - drawn);
+            let pool =
+                self.fill(&visits, patches.clone(), random::derive(seed, &[3, drawn as u64]))?;
+            let (len, mut rows) = (pool.distinct().min(total - drawn), pool.buffer());
+            for start in (0..len).step_by(BATCH) {
+                report((drawn + start) as f64 / total as f64)?;
+                rows.clear();
+                pool.gather(start..len.min(start + BATCH), &mut rows);
+                let Rows::Sparse(windows) = &rows else {
+                    unreachable!("the tap gives sparse rows")
+                };
+                visit(windows);
+            }
+            drawn += len;
+        }
+        Ok(())
+    }
+
     pub fn fill(&self, visits: &[Visit], patches: Patches, seed: u64) -> Result<CropPool> {
         let pieces: Vec<Result<Vec<Piece>>> = self
             .stacks(visits)
@@ -47,14 +90,7 @@ impl Supply<'_> {
         // Collected in order first, so that the error reported does not depend on the threads.
         let pieces: Vec<Piece> =
             pieces.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-        let mut order = Vec::with_capacity(pieces.iter().map(|piece| piece.nodes.len()).sum());
-        for (index, piece) in (0..).zip(&pieces) {
-            Window::whole(piece.nodes.dims)
-                .cells()
-                .for_each(|place| order.push((index, place.map(|at| at as u16))));
-        }
-        order.shuffle(&mut random::generator(seed, &[]));
-        Ok(CropPool { patches, pieces, order })
+        Ok(CropPool::shuffled(pieces, patches, seed))
     }
 
     /// Groups the visits that take the whole of small samples of one shape.
@@ -85,7 +121,11 @@ impl Supply<'_> {
                 nodes.dims[0] *= stack.len();
                 Piece {
                     nodes,
-                    below: self.below.window(input, patches.geometry.seen_by(nodes, grid)),
+                    below: self.below.window(
+                        self.tap,
+                        input,
+                        patches.geometry.seen_by(nodes, grid),
+                    ),
                 }
             };
             tiles.par_iter().map(piece).collect()
@@ -123,6 +163,24 @@ impl Supply<'_> {
             pieces.extend(read.collect::<Result<Vec<_>>>()?.into_iter().flatten());
         }
         Ok(pieces)
+    }
+}
+
+impl CropPool {
+    /// The patches of one window of nodes.
+    pub fn of(below: Map, nodes: Window, patches: Patches, seed: u64) -> Self {
+        Self::shuffled(vec![Piece { nodes, below }], patches, seed)
+    }
+
+    fn shuffled(pieces: Vec<Piece>, patches: Patches, seed: u64) -> Self {
+        let mut order = Vec::with_capacity(pieces.iter().map(|piece| piece.nodes.len()).sum());
+        for (index, piece) in (0..).zip(&pieces) {
+            Window::whole(piece.nodes.dims)
+                .cells()
+                .for_each(|place| order.push((index, place.map(|at| at as u16))));
+        }
+        order.shuffle(&mut random::generator(seed, &[]));
+        Self { patches, pieces, order }
     }
 }
 

@@ -28,8 +28,18 @@ macro_rules! presets {
 
 impl Preset {
     /// Every preset.
-    pub const ALL: &[Self] =
-        presets!["mnist", "mnist-sparse", "photos", "photos-sparse", "video", "audio", "clusters"];
+    pub const ALL: &[Self] = presets![
+        "mnist",
+        "mnist-sparse",
+        "mnist-complete",
+        "photos",
+        "photos-sparse",
+        "photos-complete",
+        "video",
+        "video-complex",
+        "audio",
+        "clusters"
+    ];
 
     /// Looks one up.
     ///

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::code::Output;
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::learn::{NodeRecipe, Rule};
 use crate::limits;
 use crate::signal::{Size, check_sample_rate};
@@ -109,10 +109,24 @@ pub struct LayerRecipe {
     /// The least that `contrast` divides by, as a share of the typical norm.
     pub contrast_floor: f64,
     /// What the nodes pass up. By default [`Output::Sharpened`] or, under the sparse rule,
-    /// [`Output::Codes`].
+    /// [`Output::Codes`] or, from complex neurons, [`Output::Activations`].
     pub output: Option<Output>,
     /// The share of the greatest activation that [`Output::Sharpened`] subtracts, in [0, 1).
     pub cutoff: f64,
+    /// The neurons of a complex sublayer, or 0 for none. Each pools simple neurons that win in
+    /// turn at one place, and the layer passes up the complex neurons' output. It needs time.
+    pub complex: usize,
+    /// The temporal field of the complex neurons while they learn, in steps of this layer.
+    pub tau: usize,
+    /// As `eta`, for the complex neurons.
+    pub complex_eta: f64,
+    /// Whether to learn which winner follows which: see [`Transitions`](crate::Transitions).
+    pub transitions: bool,
+    /// Whether to learn weights between nodes, in the first layer: see [`Association`](crate::Association).
+    pub associate: bool,
+    /// The window of nodes that those join. By default the whole grid, if there are a few hundred
+    /// samples of one size and it is small enough, and otherwise 3 along each axis.
+    pub associate_over: Option<Size>,
     /// The settings of the node. In TOML and in flags its keys stand beside the others.
     #[serde(flatten)]
     pub node: NodeRecipe,
@@ -139,6 +153,12 @@ impl From<NodeRecipe> for LayerRecipe {
             contrast_floor: 0.1,
             output: None,
             cutoff: 0.7,
+            complex: 0,
+            tau: 20,
+            complex_eta: 0.1,
+            transitions: false,
+            associate: false,
+            associate_over: None,
             node,
         }
     }
@@ -157,11 +177,27 @@ impl LayerRecipe {
 
     /// What the nodes pass up.
     pub fn output(&self) -> Output {
-        self.output.unwrap_or(if self.node.rule == Rule::Sparse {
+        self.output.unwrap_or(if self.complex > 0 {
+            Output::Activations
+        } else if self.node.rule == Rule::Sparse {
             Output::Codes
         } else {
             Output::Sharpened
         })
+    }
+
+    /// The channels that it passes up.
+    pub fn channels(&self) -> usize {
+        if self.complex > 0 { self.complex } else { self.node.neurons }
+    }
+
+    /// Whether any setting is a share of the typical patch's length.
+    pub(super) fn needs_scale(&self) -> bool {
+        self.blank > 0.0 || self.contrast
+    }
+
+    pub(super) fn uses_time(&self) -> bool {
+        self.complex > 0 || self.transitions
     }
 
     /// Repeats the node over patches of this size, at this stride.
@@ -187,12 +223,55 @@ impl LayerRecipe {
         )?;
         let is_code = matches!(self.output(), Output::Codes | Output::Magnitudes);
         require(
-            !is_code || self.node.rule == Rule::Sparse,
+            !is_code || (self.node.rule == Rule::Sparse && self.complex == 0),
             "output",
             "one of the sparse rule's",
             "sharpened, states or activations",
         )?;
-        self.node.validate()
+        self.node.validate()?;
+        self.validate_sublayers()
+    }
+
+    fn validate_sublayers(&self) -> Result<()> {
+        let Self { complex, tau, complex_eta: eta, .. } = *self;
+        let (neurons, usual) = (self.node.neurons, Self::default());
+        require(
+            complex <= neurons,
+            "complex",
+            complex,
+            format!("at most the {neurons} simple neurons"),
+        )?;
+        require(
+            complex * neurons <= limits::WEIGHTS,
+            "complex",
+            complex,
+            format!("at most {} weights", limits::WEIGHTS),
+        )?;
+        require((2..=limits::TAU).contains(&tau), "tau", tau, format!("2 to {}", limits::TAU))?;
+        require(eta > 0.0 && eta <= 1.0, "complex_eta", eta, "more than 0 and at most 1")?;
+        let (found, most) = (format!("{neurons} neurons"), limits::LATERAL_NEURONS);
+        require(
+            !self.transitions || neurons <= most,
+            "transitions",
+            found,
+            format!("at most {most}"),
+        )?;
+        self.associate_over.map_or(Ok(()), |span| validate_size(span, "associate_over", 1))?;
+        if self.associate {
+            self.check_linear("associate")?;
+        }
+        let idle = [
+            ("tau", complex == 0 && tau != usual.tau, "complex"),
+            ("complex_eta", complex == 0 && eta != usual.complex_eta, "complex"),
+            (
+                "associate_over",
+                !self.associate && self.associate_over.is_some(),
+                "associate = true",
+            ),
+        ];
+        idle.into_iter().find(|&(_, idle, _)| idle).map_or(Ok(()), |(key, _, needed)| {
+            Err(Error::setting(key, format!("has no effect here; expected {needed}")))
+        })
     }
 }
 
@@ -233,12 +312,12 @@ impl Recipe {
         Self { layers: layers.into_iter().collect(), ..Self::default() }
     }
 
-    /// Whether the first layer's patch spans time as well as space.
+    /// Whether the first layer's patch spans time as well as space, or has a height and a width
+    /// and some layer learns from time.
     pub fn is_for_video(&self) -> bool {
-        self.layers
-            .first()
-            .and_then(|layer| layer.patch)
-            .is_some_and(|patch| patch.numbers().len() == 3)
+        let patch = self.layers.first().and_then(|layer| layer.patch);
+        let least = if self.layers.iter().any(LayerRecipe::uses_time) { 2 } else { 3 };
+        patch.is_some_and(|patch| patch.numbers().len() >= least)
     }
 
     /// Changes every layer to the thesis's own settings: see [`NodeRecipe::thesis`].
@@ -261,6 +340,13 @@ impl Recipe {
             format!("1 to {}", limits::LAYERS),
         )?;
         self.input.validate()?;
+        if let Some(index) = self.layers.iter().skip(1).position(|layer| layer.associate) {
+            return Err(Error::setting(
+                "associate",
+                "found it above the first layer, which alone has it",
+            )
+            .in_layer(index + 1));
+        }
         let mut layers = self.layers.iter().enumerate();
         layers
             .try_for_each(|(index, layer)| layer.validate().map_err(|error| error.in_layer(index)))

@@ -2,9 +2,9 @@
 
 use super::layer::BLOCK;
 use super::layout::top_grid;
-use super::respond::Responder;
 use super::stack::Stack;
-use super::{Hierarchy, Layer, LayerRecipe};
+use super::tap::Tap;
+use super::{Hierarchy, Layer};
 use crate::code::Output;
 use crate::error::{Error, Result};
 use crate::kernel::{Row, add_scaled, norm, normalise, scale};
@@ -52,7 +52,8 @@ impl Hierarchy {
     /// ```
     ///
     /// # Errors
-    /// As [`Hierarchy::output`], or if a layer below passes up only magnitudes.
+    /// As [`Hierarchy::output`], or if a layer below passes up only magnitudes, or cannot be
+    /// inverted. To rebuild a sample of which part is hidden, see [`Hierarchy::completer`].
     pub fn reconstruct(&self, layer: usize, sample: &Sample) -> Result<Reconstruction> {
         let Stack(layers) = self.up_to(layer)?;
         top_grid(&self.input, Stack(layers).geometries(), sample.shape)?;
@@ -65,13 +66,15 @@ impl Hierarchy {
             )
             .in_layer(index));
         }
+        Stack(&layers[..layer - 1]).check_invertible()?;
         let input = self.preprocess(sample)?;
         let covered = Shape::new(
             &Shape { dims: tiled_exactly(layers, input.shape.dims), ..input.shape }.to_vec(),
         )?;
         let mut actual = vec![Map::from(extend_edges(&input, covered.dims))];
         for below in &layers[..layer - 1] {
-            let output = Stack(std::slice::from_ref(below)).output(&actual[actual.len() - 1])?;
+            let output = Stack(std::slice::from_ref(below))
+                .output(Tap::Output, &actual[actual.len() - 1])?;
             actual.push(output.into());
         }
         let mut estimate = None;
@@ -88,7 +91,7 @@ impl Hierarchy {
 }
 
 /// The smallest grid, of at least `dims`, that leaves no cell at any layer beyond the last patch.
-fn tiled_exactly(layers: &[Layer], dims: Dims) -> Dims {
+pub(super) fn tiled_exactly(layers: &[Layer], dims: Dims) -> Dims {
     let Some((bottom, above)) = layers.split_first() else { return dims };
     let geometry = bottom.patches.geometry;
     let span = |axis: usize| geometry.patch[axis] - geometry.padding[axis];
@@ -123,24 +126,12 @@ impl Layer {
         let (geometry, mut rows) = (&self.patches.geometry, self.patches.buffer(below));
         tile.cells().for_each(|node| below.gather(geometry, node, &mut rows));
         let taken = self.patches.prepare_noting(&mut rows);
-        let own_output = if self.node.sparse().is_some() { Output::Codes } else { Output::States };
         let (codes, kind) = match output {
             Some(output) => {
                 self.node.whiten(&mut rows);
                 (output.crop(tile), self.recipe.output())
             }
-            None => {
-                let mut responder = Responder::new(
-                    &self.node,
-                    &LayerRecipe { output: Some(own_output), ..self.recipe.clone() },
-                    tile.len(),
-                );
-                responder.respond(&mut rows);
-                (
-                    Map { window: tile, channels: self.node.neurons(), cells: responder.finish() },
-                    own_output,
-                )
-            }
+            None => (self.own_code(&mut rows), Output::Codes),
         };
 
         let mut overlap = Overlap::new(geometry.seen_by(tile, below.window), below.channels);
@@ -153,11 +144,7 @@ impl Layer {
                 self.keep_strong(&mut weights);
                 let mut direction = self.node.combine(Row::Dense(&weights));
                 normalise(&mut direction);
-                let length = match output {
-                    Some(_) => norm(rows.row(index).values()),
-                    None => rows.row(index).dot(&direction).max(0.0),
-                };
-                scale(&mut direction, length);
+                scale(&mut direction, norm(rows.row(index).values()));
                 direction
             };
             let mut patch = self.node.unwhiten(white);

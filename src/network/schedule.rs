@@ -8,10 +8,10 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::input::Input;
-use super::stack::Stack;
+use super::pool::Supply;
+use super::tap::Tap;
 use crate::random::{self, Shuffle};
-use crate::signal::{Dims, Geometry, Source, Window};
+use crate::signal::{Dims, Geometry, Window};
 
 /// A pool closes at about this size, whatever else it lacks.
 const POOL_BYTES: usize = 64 << 20;
@@ -64,16 +64,11 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    /// Plans `draws` patches for a layer of `geometry` on top of `below`.
-    pub fn new(
-        source: &dyn Source,
-        input: &Input,
-        below: Stack,
-        geometry: &Geometry,
-        draws: usize,
-        seed: u64,
-    ) -> Self {
-        let channels = below.channels(input);
+    /// Plans `draws` patches for a layer of `geometry` on top of the supply's.
+    pub fn new(supply: &Supply, geometry: &Geometry, draws: usize, seed: u64) -> Self {
+        let Supply { source, input, below, tap } = *supply;
+        // A winner takes its place in a sparse row, however many neurons there are.
+        let channels = if tap == Tap::Winners { 4 } else { supply.channels() };
         let (mut known, mut grids, mut last) = (HashMap::new(), Vec::new(), None);
         let tiling_of: Vec<u32> = (0..source.len())
             .map(|index| match (source.shape(index), last) {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Layer;
 use super::input::Input;
+use super::tap::Tap;
 use crate::error::Result;
 use crate::signal::{Dims, Geometry, Map, Sample, Shape, Window, volume};
 
@@ -19,6 +20,11 @@ impl<'a> Stack<'a> {
         self.0.iter().map(|layer| &layer.patches.geometry)
     }
 
+    /// What the top layer's nodes see, in cells of the input.
+    pub fn field(self) -> Geometry {
+        self.geometries().fold(Geometry::POINT, |field, upper| field.then(upper))
+    }
+
     /// The top grid of nodes over an input of `dims`.
     pub fn grid(self, dims: Dims) -> Dims {
         self.geometries().fold(dims, |grid, geometry| {
@@ -32,15 +38,20 @@ impl<'a> Stack<'a> {
         (TILE / nodes).min((1 << 16) / (volume(dims) * channels)).clamp(1, 96)
     }
 
-    /// A window of the top layer's output, computed from only as much of the input as it sees.
-    pub fn window(self, input: &Map, window: Window) -> Map {
+    /// A window of the top layer's nodes, computed from only as much of the input as it sees.
+    pub fn window(self, tap: Tap, input: &Map, window: Window) -> Map {
         match self.0.split_last() {
             None => input.crop(window),
-            Some((top, [])) => top.apply(input, window),
+            Some((top, [])) => top.apply(tap, input, window),
             Some((top, below)) => {
                 let grid = Window::whole(Self(below).grid(input.window.end()));
                 top.apply(
-                    &Self(below).window(input, top.patches.geometry.seen_by(window, grid)),
+                    tap,
+                    &Self(below).window(
+                        Tap::Output,
+                        input,
+                        top.patches.geometry.seen_by(window, grid),
+                    ),
                     window,
                 )
             }
@@ -59,46 +70,48 @@ impl<'a> Stack<'a> {
     }
 
     /// Hands a window of the top layer's output to `visit`, tile by tile, in order.
-    pub fn for_each_tile(self, input: &Map, window: Window, visit: impl FnMut(&Map)) {
+    pub fn for_each_tile(self, tap: Tap, input: &Map, window: Window, visit: impl FnMut(&Map)) {
         let per_node = self
             .geometries()
             .skip(1)
             .fold(1usize, |nodes, layer| nodes.saturating_mul(volume(layer.stride)));
         let tile = window.tile_of_at_most((TILE / per_node).max(64));
-        window.map_tiles(tile, |tile| self.window(input, tile), visit);
+        window.map_tiles(tile, |tile| self.window(tap, input, tile), visit);
+    }
+
+    pub fn check_invertible(self) -> Result<()> {
+        let mut layers = self.0.iter().enumerate();
+        layers.try_for_each(|(index, layer)| {
+            layer.check_invertible().map_err(|error| error.in_layer(index))
+        })
     }
 
     /// Projects the top layer's output down to the input.
     pub fn decode(self, output: Sample) -> Result<Sample> {
-        self.0.iter().rev().try_fold(output, |mut output, layer| {
-            output
-                .values
-                .chunks_exact_mut(layer.node.neurons())
-                .for_each(|weights| layer.keep_strong(weights));
-            layer.backward(&output)
-        })
+        self.0.iter().rev().try_fold(output, |output, layer| layer.imagine(output))
     }
 
     /// The channels that a layer above these sees.
-    pub fn channels(self, input: &Input) -> usize {
-        self.0.last().map_or(input.channels_after(), |layer| layer.node.neurons())
+    pub fn channels(self, tap: Tap, input: &Input) -> usize {
+        self.0.last().map_or(input.channels_after(), |layer| layer.channels_at(tap))
     }
 
     /// The shape of the top layer's output over an input of `dims`.
-    pub fn output_shape(self, dims: Dims) -> Shape {
+    pub fn output_shape(self, tap: Tap, dims: Dims) -> Shape {
         let top = self.0.last().expect("there is a layer");
         Shape {
             axes: top.patches.axes,
             dims: self.grid(dims),
-            channels: top.node.neurons(),
+            channels: top.channels_at(tap),
             rate: 0,
         }
     }
 
-    pub fn output(self, input: &Map) -> Result<Sample> {
-        let mut output = Sample::zeros(Shape::new(&self.output_shape(input.window.dims).to_vec())?);
+    pub fn output(self, tap: Tap, input: &Map) -> Result<Sample> {
+        let mut output =
+            Sample::zeros(Shape::new(&self.output_shape(tap, input.window.dims).to_vec())?);
         let grid = Window::whole(output.shape.dims);
-        self.for_each_tile(input, grid, |tile| tile.add_to(grid, &mut output.values));
+        self.for_each_tile(tap, input, grid, |tile| tile.add_to(grid, &mut output.values));
         Ok(output)
     }
 }

@@ -29,26 +29,31 @@ impl Tensors {
     }
 
     pub fn section(&mut self, layer: usize) -> Section<'_> {
-        Section { tensors: self, layer }
+        Section { tensors: self, prefix: format!("layer{layer}.") }
     }
 }
 
 /// The tensors of one layer.
 pub(super) struct Section<'a> {
     tensors: &'a mut Tensors,
-    layer: usize,
+    prefix: String,
 }
 
 impl Section<'_> {
+    /// Those of one part of the layer.
+    pub fn part(&mut self, name: &str) -> Section<'_> {
+        Section { prefix: format!("{}{name}.", self.prefix), tensors: self.tensors }
+    }
+
     fn put(&mut self, name: &str, dtype: Dtype, shape: &[usize], bytes: Vec<u8>) {
         self.tensors.0.insert(
-            format!("layer{}.{name}", self.layer),
+            format!("{}{name}", self.prefix),
             Tensor { dtype, shape: shape.to_vec(), bytes },
         );
     }
 
     fn take(&mut self, name: &str, dtype: Dtype, shape: &[usize]) -> Result<Vec<u8>> {
-        let tensor = self.tensors.0.remove(&format!("layer{}.{name}", self.layer));
+        let tensor = self.tensors.0.remove(&format!("{}{name}", self.prefix));
         let tensor = tensor.ok_or_else(|| Error::setting(name, "the tensor is missing"))?;
         let [found, expected] = [(tensor.dtype, &tensor.shape[..]), (dtype, shape)]
             .map(|(dtype, shape)| format!("{dtype} {shape:?}"));

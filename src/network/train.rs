@@ -7,7 +7,8 @@ use super::patches::Patches;
 use super::pool::{CropPool, Supply};
 use super::schedule::{Schedule, Visit};
 use super::stack::Stack;
-use super::{Hierarchy, Layer, LayerRecipe, Node, Recipe};
+use super::tap::Tap;
+use super::{Hierarchy, Layer, LayerRecipe, Node, Recipe, sublayers};
 use crate::error::{Error, Result};
 use crate::kernel::norm;
 use crate::random;
@@ -23,7 +24,8 @@ pub struct Progress {
     pub layer: usize,
     /// The patches that it has been offered.
     pub drawn: usize,
-    /// The patches that it will be offered.
+    /// The patches that it will be offered, and the most windows of them that its complex sublayer
+    /// and lateral weights will.
     pub total: usize,
 }
 
@@ -55,21 +57,44 @@ impl Hierarchy {
         let Layout { input, layers: planned } = Layout::new(recipe, source)?;
         let mut layers = Vec::new();
         for (index, (layer, geometry)) in planned.into_iter().enumerate() {
-            let total = layer.node.run_length();
+            let features = layer.node.run_length();
+            let total = features + sublayers::planned_draws(&layer).iter().sum::<usize>();
             let mut report =
                 |drawn| Progress { layer: index + 1, drawn, total }.tell(&mut progress);
             report(0)?;
-            let supply = Supply { source, input: &input, below: Stack(&layers) };
+            let supply = Supply { source, input: &input, below: Stack(&layers), tap: Tap::Output };
             let seed = layer_seed(recipe.seed, index);
             let drawn_at = training_geometry(&layer, geometry, input.axes)?;
             // On a worker, the steps of a batch need not wake a thread to begin or to end.
             let mut layer =
                 rayon::scope(|_| Run::new(supply, layer, drawn_at, seed).learn(&mut report))?;
             layer.patches.geometry = geometry;
-            report(total)?;
             layers.push(layer);
+            rayon::scope(|_| {
+                sublayers::learn(&mut layers, source, &input, seed, |drawn| {
+                    report(features + drawn)
+                })
+            })?;
+            report(total)?;
         }
         Ok(Self { seed: recipe.seed, input, layers })
+    }
+}
+
+impl Patches {
+    /// With no cut or floor.
+    pub fn unscaled(&self) -> Self {
+        let mut patches = self.clone();
+        (patches.normaliser.blank_below, patches.normaliser.contrast_floor) = (0.0, None);
+        patches
+    }
+
+    /// Sets the cut and the floor from the lengths of some unscaled patches.
+    pub fn set_scale(&mut self, recipe: &LayerRecipe, lengths: Vec<f32>) {
+        let typical = Normaliser::typical(lengths);
+        self.normaliser.blank_below = recipe.blank as f32 * typical;
+        self.normaliser.contrast_floor =
+            recipe.contrast.then_some(recipe.contrast_floor as f32 * typical);
     }
 }
 
@@ -88,11 +113,9 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn new(supply: Supply<'a>, recipe: LayerRecipe, geometry: Geometry, seed: u64) -> Self {
-        let Supply { source, input, below } = supply;
-        let channels = below.channels(input);
-        let patches = Patches::new(&recipe, geometry, input.axes, channels);
+        let patches = Patches::new(&recipe, geometry, supply.input.axes, supply.channels());
         let total = recipe.node.run_length();
-        let mut schedule = Schedule::new(source, input, below, &geometry, total, seed);
+        let mut schedule = Schedule::new(&supply, &geometry, total, seed);
         if schedule.patches >= (4 * recipe.node.neurons).max(500) {
             schedule.hold_out((schedule.patches / 20).min(total / 100));
         }
@@ -130,12 +153,12 @@ impl<'a> Run<'a> {
             score = node.score(&pool);
             node.learn(&pool, 0..last, &mut workspace);
         }
-        Ok(Layer { recipe: self.recipe, patches: self.patches, node, held_out: score })
+        Ok(Layer::new(self.recipe, self.patches, node, score))
     }
 
     /// Fills the first pool, and from it measures the data's scale and starts the node.
     fn start(&mut self, draws: usize) -> Result<(Node, CropPool)> {
-        let unscaled = self.patches.clone();
+        let unscaled = self.patches.unscaled();
         let most = self.schedule.patches.min(self.schedule.largest_pool());
         let needed = Node::draws_to_start(&self.recipe.node, unscaled.shape().values());
         let mut least = needed.max(most.min(4096));
@@ -156,18 +179,14 @@ impl<'a> Run<'a> {
     }
 
     fn measure_scale(&mut self, pool: &CropPool) {
-        let LayerRecipe { blank, contrast, contrast_floor, .. } = self.recipe;
-        if blank == 0.0 && !contrast {
+        if !self.recipe.needs_scale() {
             return;
         }
         let lengths = pool
             .batches()
             .flat_map(|rows| rows.iter().map(|row| norm(row.values())).collect::<Vec<_>>());
-        let typical =
-            Normaliser::typical(lengths.filter(|&length| length > 0.0).take(8192).collect());
-        self.patches.normaliser.blank_below = blank as f32 * typical;
-        self.patches.normaliser.contrast_floor =
-            contrast.then_some(contrast_floor as f32 * typical);
+        self.patches
+            .set_scale(&self.recipe, lengths.filter(|&length| length > 0.0).take(8192).collect());
     }
 
     fn fill(&self, visits: &[Visit], drawn: usize) -> Result<CropPool> {

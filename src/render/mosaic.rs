@@ -15,6 +15,12 @@ use crate::signal::Sample;
 
 const GAP_WIDTH: u32 = 3;
 
+/// What sets one group apart from the next.
+const GROUP_GAP: u32 = 12;
+
+/// The features shown of a pool or a sequence.
+const IN_A_GROUP: usize = 8;
+
 /// A mosaic shows as many features as fit in this many pixels, and at least one.
 const MOST_PIXELS: usize = 1 << 25;
 
@@ -41,11 +47,63 @@ pub struct Mosaic {
 }
 
 impl Mosaic {
-    /// The [picture](Column::picture) of each neuron of a layer.
+    /// What a layer passes up: its [pools](Mosaic::of_pools) if it has a complex sublayer, and
+    /// otherwise its [features](Mosaic::of_features).
     ///
     /// # Errors
     /// If there is no such layer.
     pub fn of_layer(hierarchy: &Hierarchy, layer: usize) -> Result<Self> {
+        match hierarchy.layer(layer)?.complex() {
+            Some(_) => Self::of_pools(hierarchy, layer),
+            None => Self::of_features(hierarchy, layer),
+        }
+    }
+
+    /// For each complex neuron of a layer, its strongest simple features side by side.
+    ///
+    /// # Errors
+    /// If there is no such layer, or it has no complex sublayer.
+    pub fn of_pools(hierarchy: &Hierarchy, layer: usize) -> Result<Self> {
+        Self::of_neurons(hierarchy, layer, hierarchy.pools(layer, IN_A_GROUP)?)
+    }
+
+    /// For each simple neuron of a layer, the sequence that its transitions
+    /// [replay](crate::Transitions::replay), from left to right.
+    ///
+    /// # Errors
+    /// If there is no such layer, or it has no transitions.
+    pub fn of_sequences(hierarchy: &Hierarchy, layer: usize) -> Result<Self> {
+        let transitions = hierarchy.transitions(layer)?;
+        let sequences = (0..transitions.counts().nrows())
+            .map(|start| transitions.replay(start, IN_A_GROUP - 1));
+        Self::of_neurons(hierarchy, layer, sequences.collect::<Result<_>>()?)
+    }
+
+    /// Groups of a layer's features. A short one is filled up with blanks.
+    fn of_neurons(
+        hierarchy: &Hierarchy,
+        layer: usize,
+        mut groups: Vec<Vec<usize>>,
+    ) -> Result<Self> {
+        let (columns, field) = (hierarchy.columns(layer)?, hierarchy.field(layer)?);
+        let longest = groups.iter().map(Vec::len).max().unwrap_or(1);
+        groups.truncate((MOST_PIXELS / field.values() / longest).max(1));
+        let places = groups
+            .iter()
+            .flat_map(|group| (0..longest).map(|at| group.get(at)))
+            .collect::<Vec<_>>();
+        let blank = Sample::zeros(columns[0].picture()?.shape());
+        let draw = |place: Option<&usize>| {
+            place.map_or_else(|| Ok(blank.clone()), |&neuron| columns[neuron].picture())
+        };
+        Self::of_groups(&places.into_par_iter().map(draw).collect::<Result<Vec<_>>>()?, longest)
+    }
+
+    /// The [picture](Column::picture) of each simple neuron of a layer.
+    ///
+    /// # Errors
+    /// If there is no such layer.
+    pub fn of_features(hierarchy: &Hierarchy, layer: usize) -> Result<Self> {
         let most = (MOST_PIXELS / hierarchy.field(layer)?.values()).max(1);
         let columns = hierarchy.columns(layer)?;
         Self::new(&columns.par_iter().take(most).map(Column::picture).collect::<Result<Vec<_>>>()?)
@@ -88,8 +146,11 @@ impl Mosaic {
         let (count, group) = (tiles.len() as u32, self.group as u32);
         let across = group
             * tiles_across(count.div_ceil(group), f64::from(group * width) / f64::from(height));
+        let left = |column: u32| {
+            column * width + GAP_WIDTH + if group > 1 { column / group * GROUP_GAP } else { 0 }
+        };
         let mut image = RgbImage::from_pixel(
-            across * width + GAP_WIDTH,
+            left(across - 1) + width,
             count.div_ceil(across) * height + GAP_WIDTH,
             GAP,
         );
@@ -97,16 +158,16 @@ impl Mosaic {
             imageops::replace(
                 &mut image,
                 tile,
-                (at % across * width + GAP_WIDTH).into(),
+                left(at % across).into(),
                 (at / across * height + GAP_WIDTH).into(),
             );
         }
         image
     }
 
-    /// How many features it shows: all of them, unless they would pass 32 megapixels.
+    /// How many features or groups it shows: all of them, unless they would pass 32 megapixels.
     pub fn shown(&self) -> usize {
-        self.features.len()
+        self.features.len().div_ceil(self.group)
     }
 
     /// The picture as a PNG file's bytes.

@@ -51,6 +51,18 @@ impl Window {
         (0..3).fold(0, |index, axis| index * self.dims[axis] + cell[axis] - self.start[axis])
     }
 
+    /// This window with a margin on every side, as far as that lies `within` another.
+    pub fn widened(&self, margin: Dims, within: Self) -> Self {
+        let start: Dims =
+            from_fn(|axis| self.start[axis].saturating_sub(margin[axis]).max(within.start[axis]));
+        Self {
+            start,
+            dims: from_fn(|axis| {
+                (self.end()[axis] + margin[axis]).min(within.end()[axis]) - start[axis]
+            }),
+        }
+    }
+
     /// The grid of tiles of size `tile` that covers this window.
     pub fn tiling(&self, tile: Dims) -> Self {
         Self::whole(from_fn(|axis| self.dims[axis].div_ceil(tile[axis])))

@@ -18,6 +18,19 @@ pub(crate) enum Cells {
     Sparse(SparseRows),
 }
 
+impl Cells {
+    /// Adds more cells, of the same layout, after these.
+    pub fn extend(&mut self, more: &Self) {
+        match (self, more) {
+            (Self::Dense(values), Self::Dense(more)) => values.extend_from_slice(more),
+            (Self::Sparse(rows), Self::Sparse(more)) => {
+                (0..more.len()).for_each(|cell| rows.push(more.row(cell)))
+            }
+            _ => unreachable!("one layer gives one layout"),
+        }
+    }
+}
+
 impl From<Sample> for Map {
     fn from(Sample { shape, values }: Sample) -> Self {
         Self {
@@ -34,6 +47,12 @@ impl Map {
             Cells::Dense(values) => Row::Dense(&values[index * self.channels..][..self.channels]),
             Cells::Sparse(rows) => rows.row(index),
         }
+    }
+
+    /// All the values of a map that is dense.
+    pub fn values(&self) -> &[f32] {
+        let Cells::Dense(values) = &self.cells else { unreachable!("the map is dense") };
+        values
     }
 
     /// Adds this to its place among the values of a whole grid.

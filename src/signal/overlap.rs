@@ -23,13 +23,18 @@ impl Overlap {
 
     /// Adds as much of the patch of `node` as lies in the window.
     pub fn add(&mut self, geometry: &Geometry, node: Dims, patch: &[f32]) {
+        self.add_weighted(geometry, node, patch, 1.0);
+    }
+
+    /// As [`Overlap::add`], for a patch that counts `weight` times.
+    pub fn add_weighted(&mut self, geometry: &Geometry, node: Dims, patch: &[f32], weight: f32) {
         let channels = self.channels;
         geometry.for_each_run(node, self.window, |in_patch, in_window, len| {
             let sums = &mut self.sums[in_window * channels..][..len * channels];
             sums.iter_mut()
                 .zip(&patch[in_patch * channels..])
-                .for_each(|(sum, value)| *sum += value);
-            self.cover[in_window..][..len].iter_mut().for_each(|cover| *cover += 1.0);
+                .for_each(|(sum, value)| *sum += weight * value);
+            self.cover[in_window..][..len].iter_mut().for_each(|cover| *cover += weight);
         });
     }
 
@@ -48,9 +53,19 @@ impl Overlap {
     }
 
     /// Each cell's mean over the patches that cover it, or zero if none does.
-    pub fn mean(mut self) -> Vec<f32> {
+    pub fn mean(self) -> Vec<f32> {
+        let zeros = vec![0.0; self.channels];
+        self.mean_or(&zeros)
+    }
+
+    /// As [`Overlap::mean`], with `uncovered` for a cell that no patch covers.
+    pub fn mean_or(mut self, uncovered: &[f32]) -> Vec<f32> {
         for (cell, cover) in self.sums.chunks_exact_mut(self.channels).zip(self.cover) {
-            cell.iter_mut().for_each(|sum| *sum /= cover.max(1.0));
+            if cover > 0.0 {
+                cell.iter_mut().for_each(|sum| *sum /= cover);
+            } else {
+                cell.copy_from_slice(uncovered);
+            }
         }
         self.sums
     }

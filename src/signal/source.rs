@@ -55,6 +55,10 @@ impl Source for Vec<Sample> {
     fn read(&self, index: usize) -> Result<Sample> {
         Ok(self[index].clone())
     }
+
+    fn read_frames(&self, index: usize, frames: Range<usize>) -> Result<Sample> {
+        Sample::new(self[index].view().slice_axis(Axis(0), frames.into()))
+    }
 }
 
 /// The slices of a borrowed array along its first axis, in any memory layout.

@@ -2,6 +2,8 @@
 
 mod accuracy;
 mod cluster;
+mod tuning;
 
 pub use accuracy::{Spread, matched_accuracy};
 pub use cluster::{Clustering, TableClusterer};
+pub use tuning::Tuning;

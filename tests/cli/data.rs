@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::Desk;
 
 /// A bar that moves right by a pixel a frame.
-fn y4m(frames: usize) -> Vec<u8> {
+pub fn y4m(frames: usize) -> Vec<u8> {
     let frame = |time: usize| {
         b"FRAME\n"
             .iter()

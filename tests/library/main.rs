@@ -1,6 +1,7 @@
 //! The public API against independent answers. One binary, because each takes long to link.
 
 mod coding;
+mod completion;
 mod dictionary_learning;
 mod formats;
 mod hierarchy;
@@ -9,5 +10,7 @@ mod reading;
 mod recipe;
 mod reconstruction;
 mod spherical;
+mod stream;
 mod support;
 mod tables;
+mod temporal;

@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use ndarray::Array2;
+use serde_json::Value;
 use striate::io::{Dataset, ReadOptions};
 use striate::{Hierarchy, Sample, Source};
 
@@ -11,10 +12,27 @@ fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
 }
 
+fn holds(new: &Value, old: &Value) -> bool {
+    match old {
+        Value::Object(fields) => fields.iter().all(|(key, old)| holds(&new[key], old)),
+        Value::Array(items) => items.iter().enumerate().all(|(at, old)| holds(&new[at], old)),
+        _ => new == old,
+    }
+}
+
 #[test]
 fn the_format_1_sample_opens_whole_and_gives_its_codes() {
     let hierarchy = Hierarchy::load(fixture("format-1.safetensors")).unwrap();
-    assert!(hierarchy.to_bytes() == std::fs::read(fixture("format-1.safetensors")).unwrap());
+    // Saved again, it gains the settings added since, and loses nothing.
+    let files = [std::fs::read(fixture("format-1.safetensors")).unwrap(), hierarchy.to_bytes()];
+    let [(old, old_tensors), (new, new_tensors)] = files.each_ref().map(|file| {
+        let (length, header) = safetensors::SafeTensors::read_metadata(file).unwrap();
+        let mut description: Value =
+            header.metadata().as_ref().unwrap()["striate"].parse().unwrap();
+        description["checksum"].take();
+        (description, &file[8 + length..])
+    });
+    assert!(old_tensors == new_tensors && holds(&new, &old), "{old:#} {new:#}");
     let expected =
         Dataset::open(&[fixture("format-1-codes.npy")], &ReadOptions::default()).unwrap();
     let codes = hierarchy

@@ -6,7 +6,9 @@ mod data;
 mod encode;
 mod export;
 mod inspect;
+mod mask;
 mod outputs;
+mod predict;
 mod preset;
 mod recipe;
 mod reconstruct;
@@ -46,6 +48,7 @@ enum Command {
     Export(export::Export),
     Encode(encode::Encode),
     Reconstruct(reconstruct::Reconstruct),
+    Predict(predict::Predict),
     Cluster(cluster::Cluster),
 }
 
@@ -59,6 +62,7 @@ fn run(Cli { command, console, threads }: Cli) -> Result<()> {
         Command::Export(command) => command.run(console),
         Command::Encode(command) => command.run(console),
         Command::Reconstruct(command) => command.run(console),
+        Command::Predict(command) => command.run(console),
         Command::Cluster(command) => command.run(console),
     }
 }

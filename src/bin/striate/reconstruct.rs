@@ -1,4 +1,5 @@
-use std::collections::HashSet;
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -7,16 +8,17 @@ use serde_json::json;
 use striate::io::{Dataset, NpyWriter};
 use striate::ndarray::{Axis, aview1};
 use striate::render::{Mosaic, save_png};
-use striate::{Encoding, Hierarchy, Pool, Reconstruction, Sample, Source};
+use striate::{Completer, Encoding, Hierarchy, Pool, Reconstruction, Sample, Source};
 
 use crate::console::{Console, counted};
 use crate::data::Reading;
+use crate::mask::Completing;
 use crate::outputs;
 
 /// Samples shown on a contact sheet.
 const ON_A_SHEET: usize = 100;
 
-/// Rebuild data from a layer's code, and report the error
+/// Rebuild data from a layer's code, or fill in what a mask hides, and report the error
 #[derive(clap::Args)]
 pub struct Reconstruct {
     /// A model that `train` wrote
@@ -36,13 +38,19 @@ pub struct Reconstruct {
     layer: Option<usize>,
 
     #[command(flatten)]
+    completing: Completing,
+
+    #[command(flatten)]
     reading: Reading,
 }
 
 impl Reconstruct {
     pub fn run(self, console: Console) -> Result<()> {
         let hierarchy = Hierarchy::load(&self.model)?;
-        let layer = self.layer.unwrap_or(hierarchy.depth());
+        let completion = self.completing.completion()?;
+        let used = completion
+            .map(|completion| 1 + usize::from(completion.feedback && hierarchy.depth() > 1));
+        let layer = used.or(self.layer).unwrap_or(hierarchy.depth());
         hierarchy.layer(layer)?;
         let data = self.reading.open_for(&hierarchy, &self.data, console)?;
         // An encoder checks that every sample fits, and names any that does not.
@@ -50,14 +58,29 @@ impl Reconstruct {
             &data,
             Encoding { layer: Some(layer), pooling: Some(Pool::Mean.into()), resize: None },
         )?;
+        let (hidden, mut completers) = (self.completing.hidden(data.shape(0))?, HashMap::new());
+        if let Some(completion) = completion {
+            for shape in (0..data.len()).map(|index| data.shape(index)) {
+                if let Entry::Vacant(entry) = completers.entry(shape) {
+                    entry.insert(hierarchy.completer(
+                        shape,
+                        hidden.as_ref().map(|hidden| hidden.view()),
+                        completion,
+                    )?);
+                }
+            }
+        }
         let mut destination = self.destination(&hierarchy, &data)?;
 
-        let (mut error, mut energy, mut values) = (0.0, 0.0, 0);
+        let (mut error, mut energy, mut values, mut filled) = (0.0, 0.0, 0, 0);
         let bar = console.bar("Reconstructing".into(), data.len());
         let chunk = ((1 << 20) / data.shape(0).values()).max(rayon::current_num_threads());
         for start in (0..data.len()).step_by(chunk) {
             let indices = start..data.len().min(start + chunk);
-            let rebuild = |index| hierarchy.reconstruct(layer, &data.read(index)?);
+            let rebuild = |index| match completers.get(&data.shape(index)) {
+                Some(completer) => completer.complete(&data.read(index)?),
+                None => hierarchy.reconstruct(layer, &data.read(index)?),
+            };
             for (index, rebuilt) in
                 indices.clone().zip(indices.into_par_iter().map(rebuild).collect::<Vec<_>>())
             {
@@ -70,6 +93,7 @@ impl Reconstruct {
                     .map(|&value| f64::from(value).powi(2))
                     .sum::<f64>();
                 values += rebuilt.input.values().len();
+                filled += completers.get(&data.shape(index)).map_or(0, Completer::hidden);
                 destination.take(index, rebuilt)?;
             }
             bar.inc(chunk as u64);
@@ -84,17 +108,28 @@ impl Reconstruct {
         } else {
             ""
         };
-        let text = format!(
+        let mut text = format!(
             "Wrote {output}: {} from layer {layer}.\nMean squared error {mse:.3e} (root {:.4}), {:.2}% of the input's mean square{filtered}.",
             counted(data.len(), "sample"),
             mse.sqrt(),
             100.0 * relative,
         );
-        console.result(text, json!({ "output": output, "layer": layer, "samples": data.len(), "mse": mse, "rmse": mse.sqrt(), "relative_error": relative }))
+        let mut json = json!({ "output": output, "layer": layer, "samples": data.len(), "mse": mse, "rmse": mse.sqrt(), "relative_error": relative });
+        if hidden.is_some() {
+            let hidden_mse = error / filled.max(1) as f64;
+            text += &format!(
+                "\nOver the {} that were hidden: {hidden_mse:.3e}.",
+                counted(filled, "value")
+            );
+            (json["hidden_values"], json["hidden_mse"]) = (filled.into(), hidden_mse.into());
+        }
+        console.result(text, json)
     }
 
     fn destination(&self, hierarchy: &Hierarchy, data: &Dataset) -> Result<Destination> {
-        let (output, inputs) = (&self.output, || data.inputs().chain([self.model.as_path()]));
+        let (output, inputs) = (&self.output, || {
+            data.inputs().chain([self.model.as_path()]).chain(self.completing.mask.as_deref())
+        });
         let shape = hierarchy.preprocess(&data.read(0)?)?.shape();
         let like_first = |index| {
             data.shape(index).grid() == data.shape(0).grid()

@@ -21,6 +21,20 @@ pub struct Show {
     /// The layer, counted from 1 [default: the top one]
     #[arg(long, value_name = "N")]
     layer: Option<usize>,
+
+    /// What to draw [default: pools if the layer has them, or else features]
+    #[arg(long)]
+    view: Option<View>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum View {
+    /// Each simple neuron's feature
+    Features,
+    /// Each complex neuron's strongest simple features, side by side
+    Pools,
+    /// What each simple neuron's transitions replay
+    Sequences,
 }
 
 impl Show {
@@ -28,21 +42,28 @@ impl Show {
         let hierarchy = Hierarchy::load(&self.model)?;
         outputs::check_result(&self.output, &["png", "gif"], [self.model.as_path()])?;
         let layer = self.layer.unwrap_or(hierarchy.depth());
-        let mosaic = Mosaic::of_layer(&hierarchy, layer)?;
+        let (simple, complex) = (hierarchy.layer(layer)?.node(), hierarchy.layer(layer)?.complex());
+        let (mosaic, node, noun) = match (self.view, complex) {
+            (Some(View::Sequences), _) => {
+                (Mosaic::of_sequences(&hierarchy, layer)?, simple, "sequence")
+            }
+            (Some(View::Features), _) | (None, None) => {
+                (Mosaic::of_features(&hierarchy, layer)?, simple, "feature")
+            }
+            _ => (Mosaic::of_pools(&hierarchy, layer)?, complex.unwrap_or(simple), "pool"),
+        };
         if outputs::has_ending(&self.output, "gif") {
             mosaic.save_gif(&self.output)?
         } else {
             mosaic.save(&self.output)?
         }
-        let (output, neurons) =
-            (self.output.display().to_string(), hierarchy.layer(layer)?.node().neurons());
+        let (output, neurons) = (self.output.display().to_string(), node.neurons());
         let some = if mosaic.shown() < neurons {
             format!("the first {} of ", mosaic.shown())
         } else {
             String::new()
         };
-        let text =
-            format!("Wrote {output}: {some}{} of layer {layer}.", counted(neurons, "feature"));
+        let text = format!("Wrote {output}: {some}{} of layer {layer}.", counted(neurons, noun));
         console
             .result(text, json!({ "output": output, "layer": layer, "features": mosaic.shown() }))
     }

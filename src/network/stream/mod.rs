@@ -1,0 +1,257 @@
+//! A hierarchy that takes one frame at a time, and answers while it goes on learning.
+
+mod memory;
+mod recent;
+mod stage;
+
+use ndarray::ArrayD;
+
+use self::stage::Stage;
+use super::input::Input;
+use super::layout::{Layout, top_grid};
+use super::temporal::time_axis;
+use super::train::layer_seed;
+use super::{Hierarchy, LayerRecipe, Recipe};
+use crate::error::{Error, Result, require};
+use crate::limits;
+use crate::signal::{Geometry, Map, Sample, Shape, Source, Window};
+
+/// A [`Hierarchy`] that takes one frame at a time, and answers while it goes on learning.
+///
+/// A frame is an image or a row. Frames are steps in time if the recipe has a use for that, and
+/// otherwise samples of their own. All layers learn at once, from every patch, each as soon as
+/// the one below answers. Set `min_rate` if the stream drifts; `samples` is not used.
+///
+/// ```
+/// use ndarray::Array2;
+/// use striate::{LayerRecipe, OnlineHierarchy, Recipe, Sample};
+///
+/// let frame = |time: usize| {
+///     let ripple = |(y, x): (usize, usize)| ((y as f32).hypot(x as f32) - time as f32 / 3.0).sin();
+///     Sample::grey(Array2::from_shape_fn((32, 32), ripple).view())
+/// };
+/// let layer = LayerRecipe { complex: 3, ..LayerRecipe::spherical(16).over([8, 8], [2, 2]) };
+/// let mut online = OnlineHierarchy::new(&Recipe::new([layer]), frame(0)?.shape())?;
+/// for time in 0..100 {
+///     online.step(&frame(time)?)?;
+/// }
+/// let answer = online.step(&frame(100)?)?.expect("it has seen enough to start");
+/// assert_eq!(answer.shape().to_vec(), [13, 13, 3]);
+/// assert!(online.hierarchy()?.layer(1)?.complex().is_some());
+/// # Ok::<(), striate::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct OnlineHierarchy {
+    seed: u64,
+    input: Input,
+    stages: Vec<Stage>,
+    /// That of the frames since the last cut.
+    shape: Option<Shape>,
+}
+
+/// A stream, for a recipe to be fitted to.
+struct Endless(Shape);
+
+impl Source for Endless {
+    fn len(&self) -> usize {
+        1000
+    }
+
+    fn shape(&self, _: usize) -> Shape {
+        self.0
+    }
+
+    fn read(&self, _: usize) -> Result<Sample> {
+        Err(Error::data("frame", "a stream cannot be read ahead"))
+    }
+
+    fn name(&self, _: usize) -> String {
+        "frame".into()
+    }
+}
+
+/// A sample of `axes` grid axes, made of frames of this shape, longer than any field.
+fn endless(frame: Shape, axes: usize) -> Shape {
+    let mut shape = Shape { axes, ..frame };
+    time_axis(axes).inspect(|&time| shape.dims[time] = limits::SIDE);
+    shape
+}
+
+impl OnlineHierarchy {
+    /// One that has seen nothing yet, for frames of this shape.
+    ///
+    /// # Errors
+    /// If the recipe is not valid or does not fit the frames, or they are neither images nor rows.
+    pub fn new(recipe: &Recipe, frame: Shape) -> Result<Self> {
+        let has_time = match frame.axes {
+            0 => recipe.layers.iter().any(|layer| {
+                layer.uses_time() || layer.patch.is_some_and(|patch| patch.numbers() != [1])
+            }),
+            2 => recipe.is_for_video() || recipe.layers.iter().any(LayerRecipe::uses_time),
+            _ => return Err(not_a_frame(frame, "an image or a row")),
+        };
+        if let Some(index) =
+            recipe.layers.iter().position(|layer| has_time && layer.patch.is_none())
+        {
+            return Err(Error::setting(
+                "patch",
+                "found none, expected a size, as a stream has no end",
+            )
+            .in_layer(index));
+        }
+        let axes = frame.axes + usize::from(has_time);
+        let Layout { mut input, layers } = Layout::new(recipe, &Endless(endless(frame, axes)))?;
+        let field = layers.iter().fold(Geometry::POINT, |field, (_, upper)| field.then(upper));
+        time_axis(axes).inspect(|&time| input.example[time] = field.patch[time]);
+        let (mut stages, mut channels) = (Vec::new(), input.channels_after());
+        let mut grid = input.shape_after(endless(frame, axes))?.dims;
+        for (index, (layer, geometry)) in layers.into_iter().enumerate() {
+            grid = geometry.nodes(grid).expect("the layout was checked");
+            let below = std::mem::replace(&mut channels, layer.channels());
+            let stage = Stage::new(
+                layer,
+                geometry,
+                Shape { axes, dims: grid, channels: below, rate: 0 },
+                layer_seed(recipe.seed, index),
+            );
+            stages.push(stage.map_err(|error| error.in_layer(index))?);
+        }
+        Self::of(recipe.seed, input, stages)
+    }
+
+    /// Lets a trained hierarchy go on learning from where it stopped.
+    ///
+    /// # Errors
+    /// If it takes spectrograms, which a frame is too short for.
+    pub fn resume(Hierarchy { seed, input, layers }: Hierarchy) -> Result<Self> {
+        let stages = layers
+            .into_iter()
+            .enumerate()
+            .map(|(index, layer)| Stage::resume(layer, layer_seed(seed, index)));
+        Self::of(seed, input, stages.collect())
+    }
+
+    fn of(seed: u64, input: Input, stages: Vec<Stage>) -> Result<Self> {
+        let window = input.recipe.spectrogram;
+        require(
+            window == 0,
+            "input.spectrogram",
+            window,
+            "0, with each frame a spectrum of your own",
+        )?;
+        Ok(Self { seed, input, stages, shape: None })
+    }
+
+    /// Answers a frame with the top layer's output, and then learns from it.
+    ///
+    /// There is no answer until every layer has seen enough to start from, nor at a frame where
+    /// the top layer's field and stride in time do not end.
+    ///
+    /// # Errors
+    /// If the frame does not suit the model, or differs in shape from those since the last
+    /// [cut](OnlineHierarchy::cut). Nothing is learned then.
+    pub fn step(&mut self, frame: &Sample) -> Result<Option<Sample>> {
+        self.check(frame.shape)?;
+        self.shape = Some(frame.shape);
+        let shape = Shape { axes: self.input.axes, ..frame.shape };
+        let mut below =
+            Some(Map::from(self.input.filter(Sample { shape, values: frame.values.clone() })?));
+        // On a worker, the steps of a frame need not wake a thread to begin or to end.
+        rayon::scope(|_| {
+            for stage in &mut self.stages {
+                stage.step(below.take());
+                below.clone_from(&stage.output);
+            }
+        });
+        self.output(self.stages.len())
+    }
+
+    fn check(&self, frame: Shape) -> Result<()> {
+        match self.shape {
+            Some(shape) if shape == frame => Ok(()),
+            Some(shape) if time_axis(self.input.axes).is_some() => {
+                Err(not_a_frame(frame, &format!("{shape} as before, or a cut first")))
+            }
+            _ if frame.axes != self.frame_axes() => {
+                Err(not_a_frame(frame, if self.frame_axes() == 0 { "a row" } else { "an image" }))
+            }
+            _ => {
+                let geometries = self.stages.iter().map(|stage| &stage.patches.geometry);
+                top_grid(&self.input, geometries, endless(frame, self.input.axes))
+                    .map(drop)
+                    .map_err(|error| error.at("frame"))
+            }
+        }
+    }
+
+    fn frame_axes(&self) -> usize {
+        self.input.axes - usize::from(time_axis(self.input.axes).is_some())
+    }
+
+    /// Starts a new clip: nothing is learned across the cut, and the frames may change in size.
+    pub fn cut(&mut self) {
+        self.shape = None;
+        self.stages.iter_mut().for_each(Stage::cut);
+    }
+
+    /// What a layer, counted from 1, answered to the last frame, if anything.
+    ///
+    /// # Errors
+    /// If there is no such layer.
+    pub fn output(&self, layer: usize) -> Result<Option<Sample>> {
+        let sample = |map: &Map| {
+            let mut sample =
+                Sample::zeros(Shape::new(&[self.grid(map.window), vec![map.channels]].concat())?);
+            map.add_to(map.window, &mut sample.values);
+            Ok(sample)
+        };
+        self.stage(layer)?.output.as_ref().map(sample).transpose()
+    }
+
+    /// If the layer has transitions, the winner that each of its nodes expects at the next step:
+    /// `None` where the node is blank now.
+    ///
+    /// # Errors
+    /// If there is no such layer.
+    pub fn expected(&self, layer: usize) -> Result<Option<ArrayD<Option<usize>>>> {
+        let as_grid = |(nodes, winners)| {
+            ArrayD::from_shape_vec(self.grid(nodes), winners).expect("there is one for each node")
+        };
+        Ok(self.stage(layer)?.expected().map(as_grid))
+    }
+
+    fn grid(&self, nodes: Window) -> Vec<usize> {
+        nodes.dims[3 - self.frame_axes()..].to_vec()
+    }
+
+    fn stage(&self, layer: usize) -> Result<&Stage> {
+        require(
+            (1..=self.stages.len()).contains(&layer),
+            "layer",
+            layer,
+            format!("1 to {}", self.stages.len()),
+        )?;
+        Ok(&self.stages[layer - 1])
+    }
+
+    /// A copy of the hierarchy as it would be if the stream ended here. Learning goes on unaffected.
+    ///
+    /// # Errors
+    /// If some layer has yet to see enough to start from.
+    pub fn hierarchy(&self) -> Result<Hierarchy> {
+        let layers = self
+            .stages
+            .iter()
+            .enumerate()
+            .map(|(index, stage)| stage.finished().map_err(|error| error.in_layer(index)));
+        Ok(Hierarchy {
+            seed: self.seed,
+            input: self.input.clone(),
+            layers: layers.collect::<Result<_>>()?,
+        })
+    }
+}
+
+fn not_a_frame(found: Shape, expected: &str) -> Error {
+    Error::data("frame", format!("found {} of {found}, expected {expected}", found.kind()))
+}

@@ -1,0 +1,225 @@
+//! One layer of a stream: it answers each step, and then learns from it.
+
+use rand::RngExt;
+use rayon::prelude::*;
+
+use super::memory::Memory;
+use super::recent::Recent;
+use crate::error::{Error, Result};
+use crate::kernel::norm;
+use crate::network::layout::association_span;
+use crate::network::patches::Patches;
+use crate::network::pool::CropPool;
+use crate::network::tap::{Tap, strongest};
+use crate::network::temporal::{pool_responses, time_axis};
+use crate::network::{Layer, LayerRecipe, OnlineNode};
+use crate::random;
+use crate::signal::{Cells, Geometry, Map, Shape, Window};
+
+#[derive(Clone, Debug)]
+pub(super) struct Stage {
+    recipe: LayerRecipe,
+    pub patches: Patches,
+    seed: u64,
+    learner: OnlineNode,
+    /// What answers, with a copy of the learner's node, once that has started.
+    layer: Option<Layer>,
+    memory: Memory,
+    below: Recent,
+    /// A fair sample of the patches' lengths, and how many it is from. A trained layer keeps its scale.
+    lengths: Option<(Vec<f32>, usize)>,
+    steps: u64,
+    /// The answer to the last frame.
+    pub output: Option<Map>,
+}
+
+impl Stage {
+    /// `nodes` has the layer's grid, and the channels below it.
+    pub fn new(
+        mut recipe: LayerRecipe,
+        geometry: Geometry,
+        nodes: Shape,
+        seed: u64,
+    ) -> Result<Self> {
+        let patches = Patches::new(&recipe, geometry, nodes.axes, nodes.channels);
+        let in_step = Window::whole(nodes.dims).len()
+            / time_axis(nodes.axes).map_or(1, |time| nodes.dims[time]);
+        recipe.node.samples = None;
+        if in_step >= 256 {
+            // Batches that divide a frame leave no patch waiting for the next.
+            recipe.node.batch.get_or_insert(in_step / in_step.div_ceil(4096));
+        }
+        let learner = OnlineNode::new(&recipe.node, patches.shape().values(), seed)?;
+        let lengths = recipe.needs_scale().then(Default::default);
+        Ok(Self {
+            lengths,
+            ..Self::of(Memory::new(&recipe, nodes.axes, seed)?, recipe, patches, learner, seed)
+        })
+    }
+
+    pub fn resume(mut layer: Layer, seed: u64) -> Self {
+        layer.held_out = None;
+        let memory = Memory::resume(&mut layer, seed);
+        let stage = Self::of(
+            memory,
+            layer.recipe.clone(),
+            layer.patches.clone(),
+            layer.node.clone().into(),
+            seed,
+        );
+        Self { layer: Some(layer), ..stage }
+    }
+
+    fn of(
+        memory: Memory,
+        recipe: LayerRecipe,
+        patches: Patches,
+        learner: OnlineNode,
+        seed: u64,
+    ) -> Self {
+        let span = association_span(&recipe, patches.axes).ok().flatten().unwrap_or([1; 3]);
+        let reach = patches.geometry.then(&Geometry { patch: span, ..Geometry::POINT }).patch;
+        let below = Recent::new(time_axis(patches.axes).map_or(1, |time| reach[time]));
+        Self {
+            recipe,
+            patches,
+            seed,
+            learner,
+            layer: None,
+            memory,
+            below,
+            lengths: None,
+            steps: 0,
+            output: None,
+        }
+    }
+
+    pub fn cut(&mut self) {
+        self.output = None;
+        self.below.clear();
+        self.memory.cut();
+    }
+
+    /// Takes what the layer below made of a frame, if anything.
+    pub fn step(&mut self, frame: Option<Map>) {
+        self.output = None;
+        let Some((below, nodes)) = frame.and_then(|frame| self.ready(frame)) else { return };
+        self.steps += 1;
+        let seed = random::derive(self.seed, &[6, self.steps]);
+        self.measure_scale(&below, nodes, seed);
+        if let Some(layer) = &mut self.layer {
+            layer.patches.normaliser = self.patches.normaliser;
+            let (output, winners) = answer(layer, &below, nodes);
+            self.output = output;
+            self.memory.learn(layer, &below, nodes, winners, seed);
+        }
+        self.learner.learn_draws(&CropPool::of(below, nodes, self.patches.clone(), seed));
+        match (self.learner.current(), &mut self.layer) {
+            (Some(node), Some(layer))
+                if node.rule.tally().clock != layer.node.rule.tally().clock =>
+            {
+                layer.node.clone_from(node)
+            }
+            (Some(node), None) => {
+                self.layer =
+                    Some(Layer::new(self.recipe.clone(), self.patches.clone(), node.clone(), None))
+            }
+            _ => {}
+        }
+    }
+
+    /// If this frame completes the fields of some nodes: all that they see, and their window.
+    fn ready(&mut self, frame: Map) -> Option<(Map, Window)> {
+        let geometry = self.patches.geometry;
+        let Some(time) = time_axis(self.patches.axes) else {
+            return geometry.nodes(frame.window.dims).map(|nodes| (frame, Window::whole(nodes)));
+        };
+        self.below.push(frame);
+        let past = (self.below.seen + geometry.padding[time]).checked_sub(geometry.patch[time])?;
+        past.is_multiple_of(geometry.stride[time]).then_some(())?;
+        let below = self.below.joined(time);
+        let mut nodes = Window::whole(geometry.nodes(below.window.end())?);
+        (nodes.start[time], nodes.dims[time]) = (past / geometry.stride[time], 1);
+        Some((below, nodes))
+    }
+
+    /// Follows the scale of the data, so that a stream which starts dark does not set it for good.
+    fn measure_scale(&mut self, below: &Map, nodes: Window, seed: u64) {
+        const KEPT: usize = 2048;
+        let Some((lengths, seen)) = &mut self.lengths else { return };
+        let (mut rng, mut rows) = (random::generator(seed, &[]), self.patches.buffer(below));
+        for _ in 0..nodes.len().min(if *seen < KEPT { 256 } else { 16 }) {
+            below.gather(
+                &self.patches.geometry,
+                nodes.cell(rng.random_range(0..nodes.len())),
+                &mut rows,
+            );
+        }
+        self.patches.unscaled().prepare(&mut rows);
+        for length in rows.iter().map(|row| norm(row.values())).filter(|&length| length > 0.0) {
+            *seen += 1;
+            if lengths.len() < KEPT {
+                lengths.push(length);
+            } else if let Some(kept) = lengths.get_mut(rng.random_range(0..*seen)) {
+                *kept = length;
+            }
+        }
+        if *seen <= KEPT || self.steps.is_multiple_of(16) {
+            self.patches.set_scale(&self.recipe, lengths.clone());
+        }
+    }
+
+    pub fn expected(&self) -> Option<(Window, Vec<Option<usize>>)> {
+        self.memory.expected()
+    }
+
+    /// The layer as it would be if the stream ended here.
+    pub fn finished(&self) -> Result<Layer> {
+        if self.steps == 0 && self.layer.is_none() {
+            return Err(Error::data("frames", "it has seen nothing yet, expected more frames"));
+        }
+        let mut layer =
+            Layer::new(self.recipe.clone(), self.patches.clone(), self.learner.node()?, None);
+        self.memory.finish(&mut layer)?;
+        Ok(layer)
+    }
+}
+
+/// The output of some nodes, unless a complex sublayer has yet to start; and their winners, if the
+/// layer learns from time.
+fn answer(layer: &Layer, below: &Map, nodes: Window) -> (Option<Map>, Vec<Option<u32>>) {
+    let of_tile = |tile: Window| -> (Option<Cells>, Vec<Option<u32>>) {
+        if layer.recipe.complex > 0 {
+            let strengths = layer.strengths(below, tile);
+            let winners = strengths.iter().map(strongest).collect();
+            return (
+                layer
+                    .complex
+                    .as_ref()
+                    .map(|complex| pool_responses(complex, &layer.recipe, strengths)),
+                winners,
+            );
+        }
+        let winners = layer.recipe.transitions.then(|| layer.apply(Tap::Winners, below, tile));
+        let winners =
+            winners.iter().flat_map(|map| (0..tile.len()).map(|node| strongest(map.cell(node))));
+        (Some(layer.apply(Tap::Output, below, tile).cells), winners.collect())
+    };
+    // Whole rows of nodes, so that the tiles join end to end.
+    let tile = [1, (288 / nodes.dims[2]).max(1), nodes.dims[2]];
+    let parts: Vec<_> = (0..nodes.tiling(tile).len())
+        .into_par_iter()
+        .map(|index| of_tile(nodes.tile(tile, index)))
+        .collect();
+    let (cells, winners): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+    let cells = cells.into_iter().flatten().reduce(|mut cells, more| {
+        cells.extend(&more);
+        cells
+    });
+    let output = cells.map(|cells| Map {
+        window: Window::whole(nodes.dims),
+        channels: layer.channels(),
+        cells,
+    });
+    (output, winners.concat())
+}

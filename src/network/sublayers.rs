@@ -1,0 +1,91 @@
+//! Learning what a layer has besides its features, once those are frozen: the complex sublayer,
+//! and the two kinds of lateral weights.
+
+use super::complete::{ASSOCIATION_WINDOWS, Association};
+use super::input::Input;
+use super::layout::association_span;
+use super::pool::Supply;
+use super::stack::Stack;
+use super::tap::Tap;
+use super::temporal::{
+    Tracks, Transitions, along_time, complex_recipe, complex_windows, transitions_to_count,
+};
+use super::{Layer, LayerRecipe};
+use crate::error::Result;
+use crate::random;
+use crate::signal::Source;
+
+/// The most windows of nodes drawn for the complex sublayer, the transitions and the association.
+pub(super) fn planned_draws(recipe: &LayerRecipe) -> [usize; 3] {
+    [
+        if recipe.complex > 0 { complex_windows(recipe) } else { 0 },
+        if recipe.transitions { transitions_to_count(recipe.node.neurons) } else { 0 },
+        if recipe.associate { ASSOCIATION_WINDOWS } else { 0 },
+    ]
+}
+
+pub(super) fn complex_seed(layer_seed: u64) -> u64 {
+    random::derive(layer_seed, &[5])
+}
+
+/// Completes the last of `layers`. `report` gets how many of the planned draws are done.
+pub(super) fn learn(
+    layers: &mut [Layer],
+    source: &dyn Source,
+    input: &Input,
+    seed: u64,
+    mut report: impl FnMut(usize) -> Result<()>,
+) -> Result<()> {
+    let (below, top) = (Stack(layers), layers.len() - 1);
+    let (recipe, neurons) = (&layers[top].recipe, layers[top].node.neurons());
+    let (supply, planned) = (|tap| Supply { source, input, below, tap }, planned_draws(recipe));
+    let (complex_seed, seed) = (complex_seed(seed), |part: u64| random::derive(seed, &[4, part]));
+    let mut report = |part: usize, share: f64| {
+        report(planned[..part].iter().sum::<usize>() + (share * planned[part] as f64) as usize)
+    };
+
+    let mut complex = None;
+    if recipe.complex > 0 {
+        let (span, mut tracks) =
+            (along_time(recipe.tau, input.axes, "complex")?, Tracks::new(neurons, complex_seed));
+        supply(Tap::Winners).for_each_window(
+            span,
+            planned[0],
+            seed(0),
+            |share| report(0, share),
+            |windows| {
+                for window in 0..windows.len() {
+                    tracks.push(
+                        windows.entries(window).0.iter().map(|column| column % neurons as u32),
+                    );
+                }
+            },
+        )?;
+        complex = Some(tracks.learn(&complex_recipe(recipe)).map_err(|error| error.in_layer(top))?);
+    }
+
+    let mut transitions = None;
+    if recipe.transitions {
+        let pair = along_time(2, input.axes, "transitions")?;
+        transitions =
+            Some(Transitions::counted(supply(Tap::Winners), pair, planned[1], seed(1), |share| {
+                report(1, share)
+            })?);
+    }
+
+    let mut association = None;
+    if let Some(span) = association_span(recipe, input.axes)? {
+        let learned = association.insert(Association::new(span, input.axes, recipe.terms()));
+        supply(Tap::Terms).for_each_window(
+            span,
+            planned[2],
+            seed(2),
+            |share| report(2, share),
+            |windows| learned.absorb(windows, 1.0),
+        )?;
+    }
+
+    let layer = &mut layers[top];
+    (layer.complex, layer.transitions, layer.association) = (complex, transitions, association);
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! What can be read from a layer's nodes: its output, or a stage on the way to it.
+
+use super::layer::BLOCK;
+use super::respond::Responder;
+use super::temporal::pool_responses;
+use super::{Layer, LayerRecipe};
+use crate::code::Output;
+use crate::kernel::{DenseRows, Row, Rows, SparseRows};
+use crate::learn::Rule;
+use crate::signal::{Cells, Map, Window};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tap {
+    /// What the layer passes up.
+    Output,
+    /// What its simple neurons pass on: to the complex ones if there are any.
+    Simple,
+    /// [`Layer::strengths`], as sparse rows.
+    Strengths,
+    /// 1 for the strongest simple neuron, as sparse rows.
+    Winners,
+    /// The weights on [`Layer::basis`] that rebuild the node's patch, as sparse rows.
+    Terms,
+}
+
+impl Layer {
+    pub(super) fn channels_at(&self, tap: Tap) -> usize {
+        match tap {
+            Tap::Output => self.channels(),
+            Tap::Simple if self.complex.is_none() => self.channels(),
+            Tap::Simple | Tap::Strengths | Tap::Winners => self.node.neurons(),
+            Tap::Terms => self.recipe.terms(),
+        }
+    }
+
+    /// Reads a window of nodes. `below` must hold all that they see.
+    pub(super) fn apply(&self, tap: Tap, below: &Map, window: Window) -> Map {
+        let cells = match (tap, &self.complex) {
+            (Tap::Output | Tap::Simple, None) => self.respond(self.recipe.output(), below, window),
+            (Tap::Output, Some(complex)) => {
+                pool_responses(complex, &self.recipe, self.strengths(below, window))
+            }
+            (Tap::Simple, Some(_)) | (Tap::Strengths, _) => {
+                Cells::Sparse(sparse(self.strengths(below, window)))
+            }
+            (Tap::Winners, _) if self.recipe.node.rule == Rule::Spherical => {
+                self.respond(Output::States, below, window)
+            }
+            (Tap::Winners, _) => {
+                let mut winners = SparseRows::new(self.node.neurons());
+                for strengths in self.strengths(below, window).iter() {
+                    strongest(strengths).inspect(|&winner| winners.append(&[winner], &[1.0], 0));
+                    winners.end_row();
+                }
+                Cells::Sparse(winners)
+            }
+            (Tap::Terms, _) => Cells::Sparse(self.terms(below, window)),
+        };
+        Map { window, channels: self.channels_at(tap), cells }
+    }
+
+    pub(super) fn responder(&self, output: Output, rows: usize) -> Responder<'_> {
+        Responder::new(
+            &self.node,
+            &LayerRecipe { output: Some(output), ..self.recipe.clone() },
+            rows,
+        )
+    }
+
+    fn respond(&self, output: Output, below: &Map, window: Window) -> Cells {
+        let mut responder = self.responder(output, window.len());
+        self.for_each_block(below, window, |rows| responder.respond(rows));
+        responder.finish()
+    }
+
+    /// Hands the prepared patches of a window of nodes to `visit`, a few at a time and in order.
+    fn for_each_block(&self, below: &Map, window: Window, mut visit: impl FnMut(&mut Rows)) {
+        let (mut rows, mut nodes) = (self.patches.buffer(below), window.cells());
+        for _ in 0..window.len().div_ceil(BLOCK) {
+            rows.clear();
+            let block = nodes.by_ref().take(BLOCK);
+            block.for_each(|node| below.gather(&self.patches.geometry, node, &mut rows));
+            self.patches.prepare(&mut rows);
+            visit(&mut rows);
+        }
+    }
+
+    /// How strongly each simple neuron responds, never less than 0. A spherical neuron is silent
+    /// for the opposite of its feature. Under the other rules a feature serves for both signs.
+    pub(super) fn strengths(&self, below: &Map, window: Window) -> Rows {
+        let neurons = self.node.neurons();
+        let is_spherical = self.recipe.node.rule == Rule::Spherical;
+        let own = LayerRecipe::from(self.recipe.node.clone()).output();
+        let mut rows =
+            match self.respond(if is_spherical { Output::Activations } else { own }, below, window)
+            {
+                Cells::Sparse(rows) => Rows::Sparse(rows),
+                Cells::Dense(values) => {
+                    let mut rows = DenseRows::zeros(window.len(), neurons);
+                    rows.iter_mut()
+                        .zip(values.chunks(neurons))
+                        .for_each(|(row, values)| row[..neurons].copy_from_slice(values));
+                    Rows::Dense(rows)
+                }
+            };
+        let opposite = if is_spherical { 0.0 } else { -1.0 };
+        rows.retain(|row| {
+            row.iter_mut().for_each(|value| *value *= if *value > 0.0 { 1.0 } else { opposite });
+            true
+        });
+        rows
+    }
+}
+
+/// The neuron of greatest strength, the first on ties, unless all are silent.
+pub(super) fn strongest(strengths: Row) -> Option<u32> {
+    let values = strengths.values();
+    // Floats that are not negative sort as their bits do, and whole numbers vectorise.
+    let peak = values.iter().map(|value| value.to_bits() as i32).max().filter(|&peak| peak > 0)?;
+    let at = values.iter().position(|value| value.to_bits() as i32 == peak)?;
+    Some(if let Row::Sparse { columns, .. } = strengths { columns[at] } else { at as u32 })
+}
+
+fn sparse(rows: Rows) -> SparseRows {
+    match rows {
+        Rows::Sparse(rows) => rows,
+        Rows::Dense(dense) => {
+            let mut rows = SparseRows::new(dense.width());
+            dense.iter().for_each(|row| rows.push(Row::Dense(row)));
+            rows
+        }
+    }
+}
