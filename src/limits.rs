@@ -12,8 +12,13 @@ pub const INPUTS: usize = 1 << 24;
 /// Weights in a node: its neurons times its inputs. Learning holds three copies, 6 GB at the limit.
 pub const WEIGHTS: usize = 1 << 29;
 
-/// Inputs of a node that whitens, which solves an eigenproblem of that size.
+/// Inputs of a node that whitens, which solves an eigenproblem of that size. The same holds for the
+/// inputs and the neurons of ICA and the rules above it.
 pub const WHITENED_INPUTS: usize = 8192;
+
+/// Values kept by a rule that needs all its inputs at once, such as ICA: 4 GB as `f32`. A row counts
+/// as at least 16.
+pub const KEPT_VALUES: usize = 1 << 30;
 
 /// Cells in a patch that is blurred.
 pub const BLURRED_CELLS: usize = 1024;

@@ -33,8 +33,8 @@ class Result:
         return self.peer_seconds / self.seconds
 
 
-def patches(folder: pathlib.Path, size: tuple[int, int], count: int) -> Floats:
-    """Random patches of the pictures in a folder, with means removed and of unit length."""
+def patches(folder: pathlib.Path, size: tuple[int, int], count: int, unit: bool = True) -> Floats:
+    """Random patches of the pictures in a folder, with means removed and, if `unit`, of unit length."""
     paths, rng = sorted(folder.iterdir()), np.random.default_rng(0)
     each = count * 5 // 4 // len(paths) + 1
     found = [
@@ -49,8 +49,8 @@ def patches(folder: pathlib.Path, size: tuple[int, int], count: int) -> Floats:
     chosen = rng.permutation(np.flatnonzero(lengths > 0.5))[:count]
     if len(chosen) < count:
         raise SystemExit(f"{folder} has {len(chosen)} patches of {size}, expected {count}")
-    unit: Floats = rows[chosen] / lengths[chosen, None]
-    return unit
+    kept: Floats = rows[chosen] / lengths[chosen, None] if unit else rows[chosen]
+    return kept
 
 
 def timed(work: Callable[..., T], *arguments: Any, **options: Any) -> tuple[float, T]:
@@ -64,7 +64,11 @@ def timed(work: Callable[..., T], *arguments: Any, **options: Any) -> tuple[floa
 
 
 def time_to_reach(
-    target: float, fit: Callable[[int], Floats], score: Callable[[Floats], float], draws: int
+    target: float,
+    fit: Callable[[int], Floats],
+    score: Callable[[Floats], float],
+    draws: int,
+    most: float = float("inf"),
 ) -> tuple[float, float]:
     """The time and score of the first run to reach `target`, in steps of 25% more draws."""
     for _ in range(30):
@@ -72,4 +76,6 @@ def time_to_reach(
         if quality >= target:
             return timed(fit, draws)[0], quality
         draws = draws * 5 // 4
+        if draws > most:
+            break
     return float("inf"), quality

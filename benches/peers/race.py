@@ -6,6 +6,7 @@ import statistics
 
 import clustering
 import coding
+import ica
 import matplotlib.pyplot as plt
 from harness import Result
 from threadpoolctl import threadpool_limits
@@ -16,6 +17,9 @@ RACES = {
     "pursuit": coding.pursuit,
     "variants": coding.variants,
     "learning": coding.learning,
+    "ica": ica.components,
+    "unmixing": ica.mixtures,
+    "maps": ica.maps,
 }
 HEADER = """\
 | Race | Peer | Case | Threads | Peer, ms | striate, ms | Ratio | Peer's quality | striate's |

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 use serde_json::json;
-use striate::{Codes, Matrix, OnlineNode};
+use striate::{Matrix, OnlineNode};
 
 use crate::arrays::{self, Csr, Mask, Rows, Vector, Winners};
 use crate::hierarchy::{Hierarchy, Recipe};
@@ -66,6 +66,38 @@ impl Node {
         self.0.feedback().map(|weights| weights.into_pyarray(py))
     }
 
+    fn unmixing<'py>(&self, py: Python<'py>) -> Option<Table<'py>> {
+        self.0.unmixing().map(|weights| weights.into_pyarray(py))
+    }
+
+    fn mixing<'py>(&self, py: Python<'py>) -> Option<Table<'py>> {
+        self.0.mixing().map(|weights| weights.into_pyarray(py))
+    }
+
+    fn pools<'py>(&self, py: Python<'py>) -> Option<Table<'py>> {
+        self.0.pools().map(|weights| weights.into_pyarray(py))
+    }
+
+    fn couplings<'py>(&self, py: Python<'py>) -> Option<Table<'py>> {
+        self.0.couplings().map(|weights| weights.into_pyarray(py))
+    }
+
+    fn mean<'py>(&self, py: Python<'py>) -> Option<Vector<'py, f32>> {
+        self.0.mean().map(|mean| mean.into_pyarray(py))
+    }
+
+    fn neighbourhoods<'py>(&self, py: Python<'py>, neighbours: usize) -> PyResult<Table<'py>> {
+        Ok(self.0.neighbourhoods(neighbours).map_err(raise)?.into_pyarray(py))
+    }
+
+    fn convergence(&self) -> String {
+        json!(self.0.convergence()).to_string()
+    }
+
+    fn variance_costs(&self) -> String {
+        json!(self.0.variance_costs()).to_string()
+    }
+
     fn firing_rates<'py>(&self, py: Python<'py>) -> Vector<'py, f32> {
         self.0.firing_rates().into_pyarray(py)
     }
@@ -93,6 +125,16 @@ impl Node {
         Ok(run(py, threads, |stop| self.0.activations(rows.stopping_on(stop)))?.into_pyarray(py))
     }
 
+    fn transform<'py>(&self, py: Python<'py>, rows: Rows, threads: usize) -> PyResult<Table<'py>> {
+        let rows = Matrix::from(rows.as_array());
+        Ok(run(py, threads, |stop| self.0.transform(rows.stopping_on(stop)))?.into_pyarray(py))
+    }
+
+    fn energies<'py>(&self, py: Python<'py>, rows: Rows, threads: usize) -> PyResult<Table<'py>> {
+        let rows = Matrix::from(rows.as_array());
+        Ok(run(py, threads, |stop| self.0.energies(rows.stopping_on(stop)))?.into_pyarray(py))
+    }
+
     fn code<'py>(
         &self,
         py: Python<'py>,
@@ -106,7 +148,7 @@ impl Node {
 
     fn decode<'py>(&self, py: Python<'py>, codes: Rows, threads: usize) -> PyResult<Table<'py>> {
         let codes = codes.as_array();
-        Ok(run(py, threads, |_| self.0.decode(&Codes::from_dense(codes)))?.into_pyarray(py))
+        Ok(run(py, threads, |_| self.0.inverse_transform(codes))?.into_pyarray(py))
     }
 }
 

@@ -1,6 +1,6 @@
 """What the estimators that are one node have in common."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +10,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from . import _convert, _core, _data
 from ._convert import Floats, RandomState
 from ._parts import Node
+
+Self = TypeVar("Self", bound="BatchEstimator")
 
 
 class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -70,8 +72,11 @@ class NodeEstimator(Estimator):
     def _recipe(self, n_features: int) -> _core.Recipe:
         raise NotImplementedError
 
+    def _recipe_to_fit(self, rows: Floats) -> _core.Recipe:
+        return self._recipe(rows.shape[1])
+
     def _start(self) -> Floats | None:
-        raise NotImplementedError
+        return None
 
     def _one_layer(self, **settings: Any) -> _core.Recipe:
         return _convert.recipe({"seed": _convert.seed(self.random_state), "layer": [settings]})
@@ -80,7 +85,7 @@ class NodeEstimator(Estimator):
         rows = self._rows(X, reset=True)
         self.__dict__.pop("_learning", None)
         node = _core.Node.fit(
-            self._recipe(rows.shape[1]),
+            self._recipe_to_fit(rows),
             rows,
             _convert.observed(mask, rows),
             self._start(),
@@ -120,3 +125,59 @@ class NodeEstimator(Estimator):
     def save(self, path: _data.Path) -> None:
         """Write it as a model of one layer, which :class:`Hierarchy` and the command line open."""
         self._node.as_hierarchy().save(path)
+
+
+class BatchEstimator(NodeEstimator):
+    """An estimator whose rule keeps its rows, and learns from them all at once."""
+
+    def _keep(
+        self,
+        max_iter: int | None,
+        n_draws: int | None,
+        max_samples: int | None,
+        batch_size: int | None,
+        random_state: RandomState,
+        n_threads: int | None,
+        n_jobs: int | None,
+    ) -> None:
+        self.max_iter = max_iter
+        self.n_draws = n_draws
+        self.max_samples = max_samples
+        self.batch_size = batch_size
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.n_jobs = n_jobs
+
+    def _one_layer(self, **settings: Any) -> _core.Recipe:
+        names = {"passes": "max_iter", "samples": "max_samples", "batch": "batch_size"}
+        for key, name in names.items():
+            if getattr(self, name) is not None:
+                settings[key] = _convert.count(getattr(self, name), name)
+        return super()._one_layer(**settings)
+
+    def _recipe_to_fit(self, rows: Floats) -> _core.Recipe:
+        recipe = self._recipe(rows.shape[1])
+        if self.n_draws is not None:
+            draws = _convert.count(self.n_draws, "n_draws")
+            kept = min(len(rows), draws, self.max_samples or draws)
+            recipe.set(f"layer1.samples={kept}")
+            recipe.set(f"layer1.passes={min(draws // kept, self.max_iter or 2**24)}")
+        return recipe
+
+    def fit(self: Self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn from the rows."""
+        self._fit(X)
+        return self
+
+    def partial_fit(self: Self, X: ArrayLike, y: Any = None) -> Self:
+        """Add rows to a fair sample of the stream, which is fitted when a result is next asked for.
+
+        After ``fit``, or once pickled, it learns on in small steps instead.
+        """
+        self._partial_fit(X)
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """The output of each neuron, of shape (n_samples, n_components)."""
+        rows = self._rows(X)
+        return self._node.transform(rows, self._threads)

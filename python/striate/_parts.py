@@ -63,6 +63,37 @@ class Node:
         counts: dict[str, int] = json.loads(self._node.usage())
         return counts
 
+    @property
+    def unmixing(self) -> Floats | None:
+        """Under ICA, filters of shape (n_neurons, n_inputs) whose outputs have unit variance."""
+        return self._node.unmixing()
+
+    @property
+    def mixing(self) -> Floats | None:
+        """Under ICA, what each source adds to the input, of shape (n_neurons, n_inputs)."""
+        return self._node.mixing()
+
+    @property
+    def convergence(self) -> dict[str, Any] | None:
+        """Under ICA: converged, passes, objective, gradient, tolerance, and the data's rank."""
+        end: dict[str, Any] | None = json.loads(self._node.convergence())
+        return end
+
+    @property
+    def variance_costs(self) -> dict[str, float] | None:
+        """Nats for a held-out input: with fixed scales, contrast alone, and the full model."""
+        costs: dict[str, float] | None = json.loads(self._node.variance_costs())
+        return costs
+
+    @property
+    def couplings(self) -> Floats | None:
+        """A field's symmetric weights between its inputs."""
+        return self._node.couplings()
+
+    def neighbourhoods(self, n_neighbours: int = 8) -> Floats:
+        """Pools for :class:`TopographicICA`: each input of a field, and those most coupled to it."""
+        return self._node.neighbourhoods(_convert.count(n_neighbours, "n_neighbours"))
+
     def nearest(self, X: ArrayLike, *, n_threads: int | None = None) -> tuple[Indices, Floats]:
         """The winner for each row of ``X``, and its cosine."""
         return self._node.nearest(_convert.rows(X, "X"), _convert.threads(n_threads))

@@ -16,10 +16,13 @@ pub enum Output {
     States,
     /// `A` itself.
     Activations,
-    /// Under the sparse rule, the signed coefficients of the input's code.
+    /// The input's code: sparse coefficients, ICA's sources, the causes of variance components or
+    /// a field's probabilities. The spherical rule has none.
     Codes,
-    /// Under the sparse rule, their absolute values, which ignore the sign of contrast.
+    /// Their absolute values, which ignore the sign of contrast.
     Magnitudes,
+    /// Under ICA, the root of each pool's weighted sum of squared sources.
+    Energies,
 }
 
 impl SparseRows {

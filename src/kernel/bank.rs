@@ -38,13 +38,19 @@ impl Bank {
     /// Packs the first `neurons` rows of `weights`.
     pub fn of_first(weights: &DenseRows, neurons: usize) -> Self {
         let inputs = weights.width();
-        let mut lines = vec![Line::default(); neurons.div_ceil(LANES) * inputs];
+        let lines = vec![Line::default(); neurons.div_ceil(LANES) * inputs];
+        let mut bank = Self { lines, inputs, neurons };
+        bank.repack(weights);
+        bank
+    }
+
+    /// Packs other rows of the same shape in the same memory.
+    pub fn repack(&mut self, weights: &DenseRows) {
         let sources =
-            weights.values()[..neurons * weights.stride()].chunks(LANES * weights.stride());
-        for (strip, rows) in lines.chunks_mut(inputs).zip(sources) {
+            weights.values()[..self.neurons * weights.stride()].chunks(LANES * weights.stride());
+        for (strip, rows) in self.lines.chunks_mut(self.inputs).zip(sources) {
             with_simd!(simd => pack(simd, rows, strip));
         }
-        Self { lines, inputs, neurons }
     }
 
     /// Packs rows that `fill` writes, 16 at a time, leaving their padding zero. It is given the
@@ -91,6 +97,18 @@ impl Bank {
         let mut weights = DenseRows::zeros(self.neurons, self.inputs);
         weights.iter_mut().enumerate().for_each(|(neuron, row)| self.copy_weights(neuron, row));
         weights
+    }
+
+    /// The transpose of the rows that were packed.
+    pub fn columns(&self) -> DenseRows {
+        let mut columns = DenseRows::zeros(self.inputs, self.neurons);
+        for (input, row) in columns.iter_mut().enumerate() {
+            for (strip, values) in row.as_chunks_mut().0.iter_mut().enumerate() {
+                *values = self.lines[strip * self.inputs + input].0;
+            }
+            row[self.neurons..].fill(0.0);
+        }
+        columns
     }
 
     /// Packs the transpose of `rows`, so that a product with it is a weighted sum of them.
@@ -159,7 +177,27 @@ impl Bank {
         self.write_products(rows, products.values_mut());
     }
 
-    /// Overwrites `gram` with the products of `weights`, the rows that were packed, with each other.
+    /// Adds to `sums` a row of inner products for each of `rows`.
+    pub fn add_products(&self, rows: &DenseRows, sums: &mut DenseRows) {
+        let strips = Strips { lines: &self.lines, inputs: self.inputs };
+        let lines = bytemuck::cast_slice_mut(sums.values_mut());
+        let mut totals = Totals(Table { lines, strips: self.neurons.div_ceil(LANES) });
+        with_simd!(simd => product::dense(simd, strips, rows.view(), &mut totals));
+        sums.iter_mut().for_each(|row| row[self.neurons..].fill(0.0));
+    }
+
+    /// A row of inner products for each of `rows`, shared among threads if there are enough.
+    pub fn shared_products(&self, rows: &DenseRows) -> DenseRows {
+        let mut products = DenseRows::zeros(rows.len(), self.neurons);
+        if rows.len() * self.lines.len() < 1 << 15 {
+            self.products(rows.view(), &mut products);
+        } else {
+            self.gram(rows, &mut products);
+        }
+        products
+    }
+
+    /// Overwrites `gram` with the products of `weights` with the rows that were packed, in parallel.
     pub fn gram(&self, weights: &DenseRows, gram: &mut DenseRows) {
         let stride = gram.stride();
         gram.values_mut().par_chunks_mut(BLOCK / 2 * stride).enumerate().for_each(
@@ -280,7 +318,7 @@ fn pack<S: Simd>(simd: S, rows: &[f32], strip: &mut [Line]) {
                     before[row].interleave(before[row + LANES / 2]);
             }
         }
-        for (line, vector) in target.iter_mut().zip(square) {
+        for (line, &vector) in target.iter_mut().zip(&square) {
             line.store(vector);
         }
     }
@@ -345,5 +383,15 @@ impl Sink for Table<'_> {
     #[inline(always)]
     fn take<S: Simd>(&mut self, row: usize, strip: usize, products: f32x16<S>) {
         self.lines[row * self.strips + strip].store(products);
+    }
+}
+
+struct Totals<'a>(Table<'a>);
+
+impl Sink for Totals<'_> {
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, row: usize, strip: usize, products: f32x16<S>) {
+        let line = &mut self.0.lines[row * self.0.strips + strip];
+        line.store(line.load(products.token()) + products);
     }
 }

@@ -3,8 +3,12 @@
 //! Each kernel is written once over vectors of 16 floats, and compiled for every instruction set.
 //! A helper that takes a `Simd` token must be `#[inline(always)]`, or it runs without them.
 
+mod algebra;
 mod bank;
+mod contrast;
 mod line;
+mod moments;
+mod pointwise;
 mod precise;
 mod product;
 mod pursuit;
@@ -14,10 +18,13 @@ mod spread;
 mod symmetric;
 
 pub(crate) use bank::{Bank, Winner};
+pub(crate) use contrast::{BLOCK, Concave, LogCosh, mix};
 pub(crate) use line::{
     LANES, Line, add_scaled, all_finite, blend, centre, dot, multiply, norm, normalise, norms,
     prefetch, scale,
 };
+pub(crate) use moments::Moments;
+pub(crate) use pointwise::{laplace_costs, logistic, saturate, shrink};
 pub(crate) use precise::PrecisePursuit;
 pub(crate) use pursuit::{ActiveSet, Candidate, Merit, Pursuit};
 pub(crate) use rows::{DenseRows, DenseView, Row, Rows};

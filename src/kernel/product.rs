@@ -142,6 +142,10 @@ fn dense_tile<S: Simd, const R: usize, const N: usize>(
         }
     }
     for r in 0..R {
+        // A row that only fills up the tile is not handed over again.
+        if r > 0 && at[r] == at[r - 1] {
+            break;
+        }
         for n in 0..N {
             sink.take(at[r], first + n, sums[r][n]);
         }

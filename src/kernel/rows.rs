@@ -26,6 +26,11 @@ impl DenseRows {
         Self { lines, width, len }
     }
 
+    /// No rows, and memory for `len`.
+    pub fn with_room(len: usize, width: usize) -> Self {
+        Self { len: 0, ..Self::zeros(len, width) }
+    }
+
     pub fn from_array(array: ArrayView2<f32>) -> Self {
         let (len, width) = array.dim();
         let mut lines = Vec::with_capacity(len * width.div_ceil(LANES));
@@ -195,6 +200,15 @@ impl Rows {
             Self::Dense(rows) => rows.values(),
             Self::Sparse(rows) => rows.parts().2,
         })
+    }
+
+    pub fn into_dense(self) -> DenseRows {
+        if let Self::Dense(rows) = self {
+            return rows;
+        }
+        let mut dense = DenseRows::with_room(self.len(), self.width());
+        self.iter().for_each(|row| dense.push(row));
+        dense
     }
 
     /// No rows, in this layout.

@@ -12,28 +12,33 @@ use ndarray::{Array2, ArrayView2};
 
 use super::DenseRows;
 
-/// The mean of the rows, and the lower triangle of their covariance about it, divided by their number.
-pub(crate) fn covariance(rows: &DenseRows) -> (Vec<f64>, Mat<f64>) {
+/// The mean of all the rows, and the lower triangle of their covariance about it, divided by their number.
+pub(crate) fn covariance(blocks: &[DenseRows]) -> (Vec<f64>, Mat<f64>) {
     const CHUNK: usize = 512;
-    let (len, width) = (rows.len(), rows.width());
+    let (len, width) = (blocks.iter().map(DenseRows::len).sum::<usize>(), blocks[0].width());
     let mut mean = vec![0.0; width];
-    for row in rows.iter() {
+    for row in blocks.iter().flat_map(DenseRows::iter) {
         mean.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
     }
     mean.iter_mut().for_each(|sum| *sum /= len as f64);
 
-    let mut covariance = Mat::zeros(width, width);
+    let (mut covariance, mut buffer) =
+        (Mat::zeros(width, width), Mat::zeros(width, CHUNK.min(len)));
+    let mut rows = blocks.iter().flat_map(DenseRows::iter);
     for start in (0..len).step_by(CHUNK) {
-        let mut centred = Mat::zeros(width, CHUNK.min(len - start));
-        for (column, row) in centred.col_iter_mut().zip(start..) {
-            let values = rows.row(row).iter().zip(&mean);
-            column.iter_mut().zip(values).for_each(|(to, (&x, mean))| *to = f64::from(x) - mean);
+        let chunk = CHUNK.min(len - start);
+        for (column, row) in (0..chunk).zip(&mut rows) {
+            let targets = buffer.col_as_slice_mut(column).iter_mut();
+            targets
+                .zip(row.iter().zip(&mean))
+                .for_each(|(to, (&x, mean))| *to = f64::from(x) - mean);
         }
+        let centred = buffer.subcols(0, chunk);
         triangular::matmul(
             &mut covariance,
             BlockStructure::TriangularLower,
             Accum::Add,
-            &centred,
+            centred,
             BlockStructure::Rectangular,
             centred.transpose(),
             BlockStructure::Rectangular,
@@ -74,6 +79,16 @@ impl Eigen {
 
     pub fn of_array(matrix: ArrayView2<f64>) -> Option<Self> {
         Self::of(&Mat::from_fn(matrix.nrows(), matrix.ncols(), |row, column| matrix[(row, column)]))
+    }
+
+    /// For a covariance of `f32` values, the variance at which a direction holds only rounding error.
+    pub fn rank_cut(&self) -> f64 {
+        1e-10 * self.values.last().copied().unwrap_or(0.0)
+    }
+
+    /// One component of the eigenvector of `values[at]`.
+    pub fn vector(&self, at: usize, component: usize) -> f64 {
+        self.vectors[(component, at)]
     }
 
     /// The matrix with the same eigenvectors, and eigenvalues `map(value)`.

@@ -1,5 +1,6 @@
 //! The one place that tells the rules apart.
 
+use super::batch::{self, Batch};
 use super::sparse::{self, Sparse};
 use super::spherical::{self, Spherical};
 use super::{Load, NodeRecipe, Rule, Save, Tally};
@@ -37,6 +38,7 @@ impl Part {
 pub(crate) enum Learner {
     Spherical(Spherical),
     Sparse(Sparse),
+    Batch(Batch),
 }
 
 /// Runs the same code on whichever rule it is.
@@ -45,6 +47,7 @@ macro_rules! each {
         match $learner {
             Learner::Spherical($rule) => $body,
             Learner::Sparse($rule) => $body,
+            Learner::Batch($rule) => $body,
         }
     };
 }
@@ -56,7 +59,7 @@ impl Learner {
         recipe: &NodeRecipe,
         seed: u64,
         features: Option<DenseRows>,
-        batches: impl Iterator<Item = Rows>,
+        mut batches: impl Iterator<Item = Rows>,
     ) -> Result<Self> {
         Ok(match (recipe.rule, features) {
             (Rule::Spherical, Some(features)) => {
@@ -64,6 +67,10 @@ impl Learner {
             }
             (Rule::Spherical, None) => Self::Spherical(Spherical::seeded(recipe, seed, batches)?),
             (Rule::Sparse, features) => Self::Sparse(Sparse::seeded(recipe, features, batches)?),
+            (_, features) => {
+                let inputs = batches.next().ok_or_else(super::seeds::nothing_but_blanks)?.width();
+                Self::Batch(Batch::gathering(recipe, inputs, features, seed))
+            }
         })
     }
 
@@ -77,6 +84,7 @@ impl Learner {
         let mut learner = match recipe.rule {
             Rule::Spherical => Self::Spherical(Spherical::load(recipe, seed, features, file)?),
             Rule::Sparse => Self::Sparse(Sparse::load(recipe, features, file)?),
+            _ => Self::Batch(Batch::load(recipe, features, file)?),
         };
         each!(&mut learner, rule => rule.tally = tally);
         Ok(learner)
@@ -114,6 +122,7 @@ impl Learner {
         Statistics(match self {
             Self::Spherical(_) => Sums::Spherical(spherical::Sums::new(neurons, inputs)),
             Self::Sparse(rule) => Sums::Sparse(sparse::Sums::new(neurons, inputs, rule.unit)),
+            Self::Batch(rule) => Sums::Batch(batch::Sums::new(&rule.recipe, inputs)),
         })
     }
 
@@ -122,15 +131,21 @@ impl Learner {
         match (self, &mut statistics.0) {
             (Self::Spherical(rule), Sums::Spherical(sums)) => rule.accumulate(batch, offered, sums),
             (Self::Sparse(rule), Sums::Sparse(sums)) => rule.accumulate(batch, offered, sums),
+            (Self::Batch(rule), Sums::Batch(sums)) => rule.accumulate(batch, offered, sums),
             _ => unreachable!("the statistics are this learner's own"),
         }
     }
 
     pub fn update(&mut self, statistics: &Statistics) -> Result<()> {
-        statistics.check_shape(self.features())?;
+        statistics.check_shape([self.features().len(), self.features().width()])?;
         match (self, &statistics.0) {
             (Self::Spherical(rule), Sums::Spherical(sums)) => rule.update(sums),
             (Self::Sparse(rule), Sums::Sparse(sums)) => rule.update(sums),
+            (Self::Batch(rule), Sums::Batch(sums))
+                if sums.kind == batch::Sums::kind_of(&rule.recipe) =>
+            {
+                rule.update(sums)?
+            }
             _ => return Err(of_another_rule()),
         }
         Ok(())
@@ -138,9 +153,13 @@ impl Learner {
 
     /// Learns from one coded batch. `scratch` is this learner's own statistics.
     pub fn learn(&mut self, batch: &[Part], offered: usize, scratch: &mut Statistics) {
+        if let Self::Batch(rule) = self {
+            return rule.learn(batch, offered);
+        }
         match &mut scratch.0 {
             Sums::Spherical(sums) => sums.clear(),
             Sums::Sparse(sums) => sums.clear(),
+            Sums::Batch(_) => {}
         }
         self.accumulate(batch, offered, scratch);
         self.update(scratch).expect("the statistics are this learner's own");
@@ -159,6 +178,10 @@ impl Learner {
 ///
 /// Copies of a node can each [`accumulate`](crate::Node::accumulate) their own rows; the results
 /// [`merge`](Statistics::merge), and one [`update`](crate::Node::update) learns from them all.
+///
+/// Under ICA, rounds over the same rows are the passes of a fit to all of them, however few the node
+/// began with. Go on until [`convergence`](crate::Node::convergence) says so, with one node taking
+/// every update.
 #[derive(Clone, Debug)]
 pub struct Statistics(Sums);
 
@@ -166,6 +189,7 @@ pub struct Statistics(Sums);
 enum Sums {
     Spherical(spherical::Sums),
     Sparse(sparse::Sums),
+    Batch(batch::Sums),
 }
 
 impl Statistics {
@@ -174,25 +198,27 @@ impl Statistics {
     /// # Errors
     /// If they came from a node of another rule or shape.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
-        other.check_shape(self.inputs())?;
+        other.check_shape(self.shape())?;
         match (&mut self.0, &other.0) {
             (Sums::Spherical(own), Sums::Spherical(other)) => own.merge(other),
             (Sums::Sparse(own), Sums::Sparse(other)) => own.merge(other),
+            (Sums::Batch(own), Sums::Batch(other)) if own.kind == other.kind => own.merge(other),
             _ => return Err(of_another_rule()),
         }
         Ok(())
     }
 
-    /// The sum of inputs that each neuron has.
-    fn inputs(&self) -> &DenseRows {
+    /// The neurons and the inputs.
+    fn shape(&self) -> [usize; 2] {
         match &self.0 {
-            Sums::Spherical(sums) => &sums.inputs,
-            Sums::Sparse(sums) => &sums.feedback,
+            Sums::Spherical(sums) => [sums.inputs.len(), sums.inputs.width()],
+            Sums::Sparse(sums) => [sums.feedback.len(), sums.feedback.width()],
+            Sums::Batch(sums) => sums.shape,
         }
     }
 
-    fn check_shape(&self, features: &DenseRows) -> Result<()> {
-        let [found, expected] = [self.inputs(), features].map(|rows| [rows.len(), rows.width()]);
+    fn check_shape(&self, expected: [usize; 2]) -> Result<()> {
+        let found = self.shape();
         if found == expected {
             return Ok(());
         }

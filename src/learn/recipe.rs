@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Penalty;
 use crate::code::{Coder, Selection};
-use crate::error::{Error, Result, require};
+use crate::error::{Result, require};
 use crate::limits;
+use crate::signal::Size;
 
 const DEFAULT_NONZEROS: usize = 5;
 
@@ -18,6 +20,17 @@ pub enum Rule {
     Spherical,
     /// Dictionary learning: each input is coded as a sum of a few features, which then move to fit.
     Sparse,
+    /// Independent component analysis: filters whose outputs are as far from Gaussian as can be.
+    Ica,
+    /// Independent subspace analysis: as ICA, but components of one subspace may be active together.
+    Isa,
+    /// Topographic ICA: as ICA, but components that are near on a map may be active together.
+    Tica,
+    /// Variance components: patterns in how large the inputs are, whatever their signs.
+    Variance,
+    /// A Markov random field, which learns which inputs are active together.
+    #[serde(alias = "mrf")]
+    Field,
 }
 
 /// The features that learning starts from.
@@ -55,10 +68,12 @@ pub enum Rate {
 pub struct NodeRecipe {
     /// The learning rule.
     pub rule: Rule,
-    /// The number of features.
+    /// The number of features. ICA and subspaces have fewer if the data has fewer directions.
     pub neurons: usize,
     /// Inputs to draw, over as many passes as that takes. By default 1,000 for each neuron, or
-    /// 2,000 under the sparse rule, and as if there were at least 100 neurons.
+    /// 2,000 under the sparse rule, and as if there were at least 100 neurons. ICA and the
+    /// rules above it keep this many, each once: by default all the rows of a matrix, or 100,000
+    /// from a hierarchy's data or a stream.
     pub samples: Option<usize>,
     /// Inputs between updates of the features. By default up to 1,024, and fewer in short runs.
     pub batch: Option<usize>,
@@ -78,7 +93,8 @@ pub struct NodeRecipe {
     pub nonzeros: Option<usize>,
     /// Sparse rule: a code is complete once its residual is no longer than this.
     pub max_error: Option<f64>,
-    /// Sparse rule: code with the lasso at this penalty, in place of matching pursuit.
+    /// Sparse rule: code with the lasso at this penalty, in place of matching pursuit. Variance
+    /// components: the penalty on their causes, by default 1.
     pub alpha: Option<f64>,
     /// Sparse rule: how matching pursuit picks features.
     pub selection: Selection,
@@ -90,6 +106,31 @@ pub struct NodeRecipe {
     pub whiten: bool,
     /// Added to each direction's variance before whitening, as a share of their mean.
     pub whiten_floor: f64,
+    /// ICA: whether to maximise the likelihood over all filters, and not only over those whose
+    /// outputs are uncorrelated.
+    pub infomax: bool,
+    /// ICA, subspaces and maps: what is lowered. By default log cosh or, with pools, the root.
+    pub penalty: Option<Penalty>,
+    /// Subspaces: the neurons in each. By default 4.
+    pub subspace: Option<usize>,
+    /// Topographic ICA: the height and width of the map, which decide `neurons`. Its edges wrap
+    /// around, so a height of 1 makes a ring. By default as near a square as `neurons` allows.
+    pub grid: Option<Size>,
+    /// Topographic ICA: the part of the map that each pool covers. By default 3×3.
+    pub window: Option<Size>,
+    /// Topographic ICA: in place of `window`, a row for each pool with a weight for each neuron.
+    pub neighbourhoods: Option<Vec<Vec<f32>>>,
+    /// ICA, subspaces and maps: the most passes over the inputs, by default 1,000. Variance
+    /// components and fields: the passes, by default as many as a fixed number of batches takes.
+    pub passes: Option<usize>,
+    /// ICA, subspaces and maps: the gradient that counts as converged. By default it falls as the
+    /// root of the number of inputs.
+    pub tolerance: Option<f64>,
+    /// Field: whether `neurons` counts hidden units. Otherwise each input has a neuron.
+    pub hidden: bool,
+    /// Field: whether the inputs are probabilities already, and not values whose sizes make them.
+    /// By default they are if all lie from 0 to 1 and some are over a half.
+    pub probabilities: Option<bool>,
 }
 
 impl Default for NodeRecipe {
@@ -119,6 +160,16 @@ impl NodeRecipe {
             positive_atoms: false,
             whiten: false,
             whiten_floor: 0.1,
+            infomax: false,
+            penalty: None,
+            subspace: None,
+            grid: None,
+            window: None,
+            neighbourhoods: None,
+            passes: None,
+            tolerance: None,
+            hidden: false,
+            probabilities: None,
         }
     }
 
@@ -145,6 +196,7 @@ impl NodeRecipe {
                 ..self
             },
             Rule::Sparse => Self { selection: Selection::Classic, ..self },
+            _ => self,
         }
     }
 
@@ -164,20 +216,24 @@ impl NodeRecipe {
     pub(crate) fn for_finite_run(&self) -> Self {
         let counted = self.rule == Rule::Sparse && self.alpha.is_none() && self.max_error.is_none();
         let nonzeros = self.nonzeros.or(counted.then_some(DEFAULT_NONZEROS));
-        Self { samples: Some(self.run_length()), nonzeros, ..self.clone() }
+        Self { samples: Some(self.run_length()), nonzeros, ..self.decided() }
     }
 
     pub(crate) fn run_length(&self) -> usize {
-        let per_neuron = if self.rule == Rule::Sparse { 2000 } else { 1000 };
-        self.samples.unwrap_or(per_neuron * self.neurons.max(100))
+        self.samples.unwrap_or(match self.rule {
+            Rule::Spherical => 1000 * self.neurons.max(100),
+            Rule::Sparse => 2000 * self.neurons.max(100),
+            _ => 100_000,
+        })
     }
 
     pub(crate) fn batch_size(&self) -> usize {
         let enough = |least| (4 * self.neurons).clamp(least, 1024);
         self.batch.unwrap_or(match (self.samples, self.rule) {
-            (None, _) => enough(64),
             (Some(samples), Rule::Spherical) => (samples / 160).clamp(1, 1024),
             (Some(samples), Rule::Sparse) => (samples / 80).clamp(1, enough(256)),
+            (None, Rule::Spherical | Rule::Sparse) => enough(64),
+            _ => 1536,
         })
     }
 
@@ -198,42 +254,10 @@ impl NodeRecipe {
         require((0.0..=1e6).contains(&whiten_floor), "whiten_floor", whiten_floor, "0 to 1000000")
     }
 
-    /// A setting that the rule would ignore is more likely a forgotten `rule` than meant.
     fn validate_rule(&self) -> Result<()> {
-        let usual = Self::spherical(self.neurons);
-        let pursuit =
-            [("nonzeros", self.nonzeros.is_some()), ("max_error", self.max_error.is_some())];
-        let foreign = match self.rule {
-            Rule::Spherical => {
-                let rest = [
-                    ("alpha", self.alpha.is_some()),
-                    ("selection", self.selection != usual.selection),
-                    ("positive", self.positive),
-                    ("positive_atoms", self.positive_atoms),
-                ];
-                pursuit
-                    .into_iter()
-                    .chain(rest)
-                    .find(|&(_, set)| set)
-                    .map(|(key, _)| (key, "rule = sparse"))
-            }
-            Rule::Sparse => {
-                let spherical = [
-                    ("eta", self.eta != usual.eta),
-                    ("start", self.start != usual.start),
-                    ("rate", self.rate != usual.rate),
-                ];
-                let beside_alpha =
-                    pursuit.into_iter().find(|&(_, set)| set && self.alpha.is_some());
-                (spherical
-                    .into_iter()
-                    .find(|&(_, set)| set)
-                    .map(|(key, _)| (key, "rule = spherical")))
-                .or(beside_alpha.map(|(key, _)| (key, "no alpha, which chooses the lasso")))
-            }
-        };
-        if let Some((key, needed)) = foreign {
-            return Err(Error::setting(key, format!("has no effect here; expected {needed}")));
+        self.refuse_foreign_settings()?;
+        if self.rule.is_batch() {
+            self.validate_batch()?;
         }
         let expected = format!("at most {} under the sparse rule", limits::SPARSE_NEURONS);
         require(
@@ -255,6 +279,9 @@ impl NodeRecipe {
             &found,
             format!("1 to {}", limits::INPUTS),
         )?;
+        if self.rule.is_batch() {
+            self.validate_batch_for(inputs)?;
+        }
         let expected = format!("at most {} to whiten", limits::WHITENED_INPUTS);
         require(!self.whiten || inputs <= limits::WHITENED_INPUTS, "whiten", &found, expected)?;
         let weights = self.neurons.saturating_mul(inputs);

@@ -62,18 +62,20 @@ impl Column<'_> {
         let Layer { node, patches, .. } = self.own_layer();
         let mut alone = vec![0.0; node.neurons()];
         alone[self.neuron] = 1.0;
-        let values = patches.restore(node, Row::Dense(&alone));
+        let values = patches.restore_neurons(node, Row::Dense(&alone));
         Stack(&self.hierarchy.layers[..self.layer - 1])
             .decode(Sample { shape: patches.shape(), values })
     }
 
-    /// Its output at each node of the layer, over a sample.
+    /// Its output at each node of the layer, over a sample. Where energies are passed up, that of its pool.
     ///
     /// # Errors
     /// As [`Hierarchy::output`].
     pub fn activation_map(&self, sample: &Sample) -> Result<ArrayD<f32>> {
         let output = self.hierarchy.output(self.layer, sample)?;
-        Ok(output.view().index_axis(Axis(output.shape.axes), self.neuron).to_owned())
+        let Layer { node, patches, .. } = self.own_layer();
+        let channel = patches.pools(node).map_or(self.neuron, |pools| pools.home(self.neuron));
+        Ok(output.view().index_axis(Axis(output.shape.axes), channel).to_owned())
     }
 
     fn own_layer(&self) -> &Layer {

@@ -11,7 +11,7 @@ use super::{Node, Progress};
 use crate::code::unit_features;
 use crate::error::{Error, Result};
 use crate::kernel::DenseRows;
-use crate::learn::{Learner, NodeRecipe, Part, Statistics};
+use crate::learn::{Learner, NodeRecipe, Part, Rule, Statistics};
 use crate::signal::{Draws, Matrix, MatrixDraws, Whitening, check_not_empty};
 
 /// The buffers of a node's learning, kept from batch to batch.
@@ -39,7 +39,7 @@ impl Node {
     ///
     /// # Errors
     /// If a setting is out of range, a value is not finite, or the rows have fewer directions than
-    /// there are neurons.
+    /// there are neurons. Under ICA and subspaces the node has fewer neurons instead.
     pub fn fit<'a>(recipe: &NodeRecipe, rows: impl Into<Matrix<'a>>, seed: u64) -> Result<Self> {
         Self::fit_with(recipe, rows, seed, None, |_| ControlFlow::Continue(()))
     }
@@ -59,8 +59,10 @@ impl Node {
     ) -> Result<Self> {
         let matrix = rows.into();
         check_not_empty(matrix.rows, "rows")?;
-        let (inputs, total) = (matrix.rows.ncols(), recipe.run_length());
+        let (len, inputs) = matrix.rows.dim();
         recipe.validate_for(inputs)?;
+        let recipe = &recipe.for_matrix(len, inputs);
+        let total = recipe.run_length();
         let features =
             features.map(|features| starting_features(recipe, inputs, features)).transpose()?;
         let draws = MatrixDraws { matrix, shuffle_seed: Some(seed) };
@@ -70,9 +72,12 @@ impl Node {
         // On a worker, the steps of a batch need not wake a thread to begin or to end.
         rayon::scope(|_| {
             matrix.check(inputs)?;
-            let mut node = Self::start(&recipe.for_finite_run(), &draws, seed, features)?;
-            node.learn_reporting(&draws, total, &mut node.workspace(), &mut report)?;
-            node.rule.finish()?;
+            let mut node = Self::start(recipe, &draws, seed, features)?;
+            match &mut node.rule {
+                Learner::Batch(rule) => rule.take(&draws, total),
+                _ => node.learn_reporting(&draws, total, &mut node.workspace(), &mut report)?,
+            }
+            node.finish(&mut report)?;
             report(total)?;
             Ok(node)
         })
@@ -86,21 +91,40 @@ impl Node {
         features: Option<DenseRows>,
     ) -> Result<Self> {
         check_mask(recipe, draws.is_masked(), true)?;
+        let mut recipe = recipe.decided();
+        recipe.neurons = recipe.neurons_for(draws.buffer().width());
         let whitening =
             if recipe.whiten { fit_whitening(draws, recipe.whiten_floor)? } else { None };
         let batches = draws.batches().map(|mut rows| {
             whitening.iter().for_each(|whitening| whitening.apply(&mut rows));
             rows
         });
-        let rule = Learner::start(recipe, seed, features, batches)?;
+        let rule = Learner::start(&recipe, seed, features, batches)?;
         if recipe.whiten && whitening.is_none() {
             return Err(Error::data("rows", "every input is blank, expected some to whiten"));
         }
-        Ok(Self { recipe: recipe.clone(), whitening, rule })
+        Ok(Self { recipe, whitening, rule })
+    }
+
+    /// Ends a run. A rule that kept its inputs does its work here, reporting draws from
+    /// [`NodeRecipe::progress`] up to just short of the run's length, and may change the recipe.
+    pub(super) fn finish(&mut self, mut report: impl FnMut(usize) -> Result<()>) -> Result<()> {
+        let Learner::Batch(rule) = &mut self.rule else { return self.rule.finish() };
+        let total = self.recipe.run_length();
+        let (first, mut done) = (self.recipe.progress(total), 0.0f64);
+        rule.solve(&mut |share| {
+            done = done.max(share);
+            report((first + (done * (total - first) as f64) as usize).min(total - 1))
+        })?;
+        self.recipe = rule.recipe.clone();
+        Ok(())
     }
 
     /// The draws that [`Node::start`] should have to look through.
     pub(super) fn draws_to_start(recipe: &NodeRecipe, inputs: usize) -> usize {
+        if recipe.rule.is_batch() {
+            return 1;
+        }
         (4 * recipe.neurons).max(if recipe.whiten { whitening_rows(inputs) } else { 512 })
     }
 
@@ -184,8 +208,10 @@ impl Node {
         draws.matrix.check(self.inputs())?;
         check_mask(&self.recipe, draws.is_masked(), true)?;
         let Workspace { mut parts, mut statistics } = self.workspace();
-        for start in (0..draws.distinct()).step_by(1024) {
-            let batch = start..draws.distinct().min(start + 1024);
+        let stretch = if self.batch().is_some() { 12 * 1024 } else { 1024 };
+        for start in (0..draws.distinct()).step_by(stretch) {
+            draws.matrix.check_running()?;
+            let batch = start..draws.distinct().min(start + stretch);
             self.code_batch(&draws, batch.clone(), &mut parts);
             self.rule.accumulate(&parts, batch.len(), &mut statistics);
         }
@@ -206,9 +232,15 @@ pub(super) fn starting_features(
     inputs: usize,
     features: ArrayView2<f32>,
 ) -> Result<DenseRows> {
-    if features.dim() != (recipe.neurons, inputs) {
-        let problem =
-            format!("found shape {:?}, expected [{}, {inputs}]", features.shape(), recipe.neurons);
+    if recipe.rule == Rule::Field && !recipe.hidden {
+        return Err(Error::data(
+            "features",
+            "found some, expected none for a field with no hidden units",
+        ));
+    }
+    let neurons = recipe.decided().neurons_for(inputs);
+    if features.dim() != (neurons, inputs) {
+        let problem = format!("found shape {:?}, expected [{neurons}, {inputs}]", features.shape());
         return Err(Error::data("features", problem));
     }
     unit_features(features)

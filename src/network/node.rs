@@ -1,8 +1,11 @@
 //! A bank of competing neurons, and what can be asked of it.
 
+mod independent;
+
 use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
+pub(super) use self::independent::dense;
 use crate::code::{Coder, Codes, Dictionary, Nearest, search};
 use crate::error::{Error, Result};
 use crate::kernel::{DenseRows, Row, Rows, add_scaled, normalise};
@@ -10,8 +13,8 @@ use crate::learn::sparse::Sparse;
 use crate::learn::{Learner, NodeRecipe};
 use crate::signal::{Draws, Matrix, MatrixDraws, Whitening};
 
-/// A bank of competing neurons that all see the same input vector. Alone, it is a clusterer or
-/// a dictionary learner.
+/// A bank of competing neurons that all see the same input vector. Alone, it is a clusterer, a
+/// dictionary learner or ICA.
 ///
 /// Each neuron holds a feature `w` of unit length. The **spherical** rule raises the mean cosine
 /// between inputs and their nearest features, counting only the inputs that fire:
@@ -34,6 +37,16 @@ use crate::signal::{Draws, Matrix, MatrixDraws, Whitening};
 /// ```
 ///
 /// Both are from Dutta and Banerjee's thesis on hierarchical feature learning, chapter 3.
+///
+/// **ICA**, **independent subspaces** and **topographic ICA** whiten the inputs and turn them to
+/// lower a concave function `g` of the energies in pools `H`: see [`Node::unmixing`].
+///
+/// ```text
+/// y = W whiten(x);   J = mean Σ_k g(Σ_i H_ki y_i²)
+/// ```
+///
+/// **Variance components** and the **field** learn how the sizes of such outputs vary together: see
+/// [`Node::variance_costs`] and [`Node::couplings`].
 ///
 /// # Example
 /// ```
@@ -70,7 +83,7 @@ impl Node {
     }
 
     /// The features (neurons × inputs), each of unit length. If the node whitens, they are
-    /// directions among the whitened inputs.
+    /// directions among the whitened inputs. Under ICA they are the directions of the filters.
     pub fn features(&self) -> Array2<f32> {
         self.rule.features().to_array()
     }
@@ -84,7 +97,7 @@ impl Node {
     pub fn thresholds(&self) -> Option<Array1<f32>> {
         match &self.rule {
             Learner::Spherical(rule) => Some(rule.thresholds.current().into()),
-            Learner::Sparse(_) => None,
+            _ => None,
         }
     }
 
@@ -103,7 +116,7 @@ impl Node {
     pub(super) fn sparse(&self) -> Option<&Sparse> {
         match &self.rule {
             Learner::Sparse(rule) => Some(rule),
-            Learner::Spherical(_) => None,
+            _ => None,
         }
     }
 
@@ -128,7 +141,8 @@ impl Node {
         match self.whitening {
             None => search(self.rule.bank(), rows),
             Some(_) => {
-                let white = self.map_rows(rows, self.inputs(), |rows, output| {
+                let white = map_rows(rows, [self.inputs(); 2], |rows, output| {
+                    self.condition(rows);
                     rows.iter().for_each(|row| output.push(row));
                 })?;
                 search(self.rule.bank(), white.view().into())
@@ -141,19 +155,24 @@ impl Node {
     /// # Errors
     /// If the width is wrong or a value is not finite.
     pub fn activations<'a>(&self, rows: impl Into<Matrix<'a>>) -> Result<Array2<f32>> {
-        self.map_rows(rows.into(), self.neurons(), |rows, output| {
-            self.rule.bank().products(rows, output)
+        map_rows(rows.into(), [self.inputs(), self.neurons()], |rows, output| {
+            self.condition(rows);
+            self.rule.bank().products(&*rows, output)
         })
     }
 
     /// The sparse code of each row, by the coder that the node learned with. Under the spherical
-    /// rule that is the winner alone, with the row's length along it.
+    /// rule that is the winner alone, with the row's length along it. Under ICA and the rules above
+    /// it, it is [`Node::transform`].
     ///
     /// # Errors
     /// As [`Dictionary::code`], or if there is a mask and the node whitens.
     pub fn code<'a>(&self, rows: impl Into<Matrix<'a>>) -> Result<Codes> {
         let rows = rows.into();
         check_mask(&self.recipe, rows.observed.is_some(), false)?;
+        if self.batch().is_some() {
+            return Ok(Codes::from_dense(self.transform(rows)?.view()));
+        }
         match self.sparse() {
             Some(rule) => rule.dictionary.code_after(rows, rule.coder, |rows| self.whiten(rows)),
             None => Dictionary::of_unit(self.rule.features().clone()).code_after(
@@ -167,8 +186,12 @@ impl Node {
     /// The rows that codes stand for, with any whitening undone.
     ///
     /// # Errors
-    /// If the codes are over another number of neurons.
+    /// If the codes are over another number of neurons, or the rule cannot be inverted.
     pub fn decode(&self, codes: &Codes) -> Result<Array2<f32>> {
+        self.recipe.check_invertible(None)?;
+        if self.ica().is_some() {
+            return self.inverse_transform(codes.to_dense().view());
+        }
         match &self.whitening {
             Some(whitening) => Ok(codes
                 .decode(self.features().dot(&whitening.inverse()).view())?
@@ -192,40 +215,10 @@ impl Node {
         });
     }
 
-    /// Conditions blocks of rows in parallel, and collects the `width` values that `map` makes of each.
-    fn map_rows(
-        &self,
-        matrix: Matrix,
-        width: usize,
-        map: impl Fn(&Rows, &mut DenseRows) + Sync,
-    ) -> Result<Array2<f32>> {
-        const BLOCK: usize = 96;
-        matrix.check_unmasked()?;
-        matrix.check(self.inputs())?;
-        let (draws, rows) = (MatrixDraws::in_order(matrix), matrix.rows);
-        let mut values = vec![0.0; rows.nrows() * width];
-        let buffers = || (draws.buffer(), DenseRows::new(width));
-        values.par_chunks_mut(BLOCK * width).enumerate().try_for_each_init(
-            buffers,
-            |(block, output), (at, values)| {
-                block.clear();
-                output.resize(0);
-                draws.gather(at * BLOCK..at * BLOCK + values.len() / width, block);
-                self.condition(block);
-                map(block, output);
-                values
-                    .chunks_mut(width)
-                    .zip(output.iter())
-                    .for_each(|(to, row)| to.copy_from_slice(&row[..width]));
-                matrix.check_running()
-            },
-        )?;
-        Ok(Array2::from_shape_vec((rows.nrows(), width), values).expect("a row for each row"))
-    }
-
-    /// A weighted sum of the features.
+    /// A weighted sum of the features or, under ICA, of what they stand for.
     pub(super) fn combine(&self, weights: Row) -> Vec<f32> {
-        let (features, mut sum) = (self.rule.features(), vec![0.0; self.rule.features().stride()]);
+        let features = self.ica().map_or(self.rule.features(), |rule| &rule.mixing);
+        let mut sum = vec![0.0; features.stride()];
         weights
             .for_each_nonzero(|neuron, weight| add_scaled(&mut sum, features.row(neuron), weight));
         sum.truncate(self.inputs());
@@ -238,8 +231,38 @@ impl Node {
     }
 }
 
+/// Takes blocks of rows of `inputs` values in parallel, and collects the `width` values that `map` makes of each.
+fn map_rows(
+    matrix: Matrix,
+    [inputs, width]: [usize; 2],
+    map: impl Fn(&mut Rows, &mut DenseRows) + Sync,
+) -> Result<Array2<f32>> {
+    const BLOCK: usize = 96;
+    matrix.check_unmasked()?;
+    matrix.check(inputs)?;
+    let (draws, rows) = (MatrixDraws::in_order(matrix), matrix.rows);
+    let mut values = vec![0.0; rows.nrows() * width];
+    let buffers = || (draws.buffer(), DenseRows::new(width));
+    values.par_chunks_mut(BLOCK * width).enumerate().try_for_each_init(
+        buffers,
+        |(block, output), (at, values)| {
+            block.clear();
+            output.resize(0);
+            draws.gather(at * BLOCK..at * BLOCK + values.len() / width, block);
+            map(block, output);
+            values
+                .chunks_mut(width)
+                .zip(output.iter())
+                .for_each(|(to, row)| to.copy_from_slice(&row[..width]));
+            matrix.check_running()
+        },
+    )?;
+    Ok(Array2::from_shape_vec((rows.nrows(), width), values).expect("a row for each row"))
+}
+
 pub(super) fn check_mask(recipe: &NodeRecipe, masked: bool, learning: bool) -> Result<()> {
     let needed = match recipe.rule {
+        rule if masked && rule.is_batch() => "the sparse rule",
         _ if masked && recipe.whiten => "a node that does not whiten",
         crate::learn::Rule::Spherical if masked && learning => "the sparse rule",
         _ => return Ok(()),

@@ -7,7 +7,7 @@ use super::fit::{Workspace, starting_features};
 use super::node::check_mask;
 use crate::error::Result;
 use crate::kernel::{DenseRows, Rows};
-use crate::learn::NodeRecipe;
+use crate::learn::{Learner, NodeRecipe};
 use crate::signal::{Draws, Matrix, MatrixDraws};
 
 /// A [`Node`] that learns from rows in the order that they come, for as long as they come.
@@ -15,6 +15,9 @@ use crate::signal::{Draws, Matrix, MatrixDraws};
 /// Batches fall on absolute counts of rows, so how the caller divides them up changes nothing.
 /// Set [`NodeRecipe::samples`] if the length of the stream is known, which lets a large node
 /// grow by splitting; set [`NodeRecipe::min_rate`] if the stream drifts.
+///
+/// ICA and the rules above it keep a fair sample of up to `samples` rows, and fit that each time
+/// that [`OnlineNode::node`] is called. One made from a fitted node learns on in small steps.
 ///
 /// ```
 /// use ndarray::Array2;
@@ -107,7 +110,11 @@ impl OnlineNode {
         let started = match self.started.take() {
             Some(started) => started,
             None => {
-                with_workspace(Node::start(&self.recipe, &draws, self.seed, self.features.clone())?)
+                let mut node = Node::start(&self.recipe, &draws, self.seed, self.features.clone())?;
+                if let Learner::Batch(rule) = &mut node.rule {
+                    rule.keep_zeros();
+                }
+                with_workspace(node)
             }
         };
         let (node, workspace) = self.started.insert(started);
@@ -123,7 +130,7 @@ impl OnlineNode {
     /// If the rows so far have fewer directions than there are neurons.
     pub fn node(&self) -> Result<Node> {
         let mut node = self.clone().learn_waiting()?.clone();
-        node.rule.finish()?;
+        node.finish(|_| Ok(()))?;
         Ok(node)
     }
 }

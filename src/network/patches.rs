@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{LayerRecipe, Node};
+use super::{Layer, LayerRecipe, Node};
+use crate::code::Output;
 use crate::kernel::{DenseRows, Row, Rows, SparseRows};
+use crate::learn::ica::Pools;
 use crate::signal::{Blur, Cells, Geometry, Map, Normaliser, Shape, Taken};
 
 /// How a layer turns the grid below it into its node's inputs.
@@ -14,7 +16,9 @@ pub(super) struct Patches {
     pub geometry: Geometry,
     pub normaliser: Normaliser,
     blur: Option<Arc<Blur>>,
-    whitened: bool,
+    /// Whether the node takes only dense rows.
+    dense: bool,
+    output: Output,
 }
 
 impl Patches {
@@ -26,7 +30,8 @@ impl Patches {
             ..Normaliser::default()
         };
         let blur = (recipe.blur > 0.0).then(|| Arc::new(Blur::new(geometry.patch, recipe.blur)));
-        Self { axes, channels, geometry, normaliser, blur, whitened: recipe.node.whiten }
+        let dense = recipe.node.whiten || recipe.node.rule.is_batch();
+        Self { axes, channels, geometry, normaliser, blur, dense, output: recipe.output() }
     }
 
     pub fn shape(&self) -> Shape {
@@ -39,7 +44,7 @@ impl Patches {
         if matches!(map.cells, Cells::Sparse(_))
             && !self.normaliser.remove_mean
             && self.normaliser.still_frames == 0
-            && !self.whitened
+            && !self.dense
         {
             Rows::Sparse(SparseRows::new(inputs))
         } else {
@@ -72,8 +77,31 @@ impl Patches {
         }
     }
 
-    /// The patch that a weighted sum of features stands for, with whitening and blur undone.
+    /// The node's pools, if their energies are what is passed up.
+    pub fn pools<'a>(&self, node: &'a Node) -> Option<&'a Pools> {
+        node.ica().filter(|_| self.output == Output::Energies).map(|rule| rule.pools())
+    }
+
+    /// The patch that weights on a node's output channels stand for, with whitening and blur undone.
+    /// A pool stands for one of its members.
     pub fn restore(&self, node: &Node, weights: Row) -> Vec<f32> {
+        let Some(pools) = self.pools(node) else {
+            return self.restore_neurons(node, weights);
+        };
+        let mut on_neurons = vec![0.0; node.neurons()];
+        weights.for_each_nonzero(|pool, weight| on_neurons[pools.representative(pool)] += weight);
+        self.restore_neurons(node, Row::Dense(&on_neurons))
+    }
+
+    /// As [`Patches::restore`], for weights on the neurons.
+    pub fn restore_neurons(&self, node: &Node, weights: Row) -> Vec<f32> {
         self.unblur(node.unwhiten(node.combine(weights)))
+    }
+}
+
+impl Layer {
+    /// The neuron that an output channel is drawn as.
+    pub(crate) fn neuron_of(&self, channel: usize) -> usize {
+        self.patches.pools(&self.node).map_or(channel, |pools| pools.representative(channel))
     }
 }

@@ -1,8 +1,10 @@
 //! From a node's inputs to what it passes up.
 
+use super::node::dense;
 use super::{LayerRecipe, Node};
 use crate::code::{Coded, Output, Workbench};
 use crate::kernel::{DenseRows, Rows, SparseRows, Winner};
+use crate::learn::batch::Batch;
 use crate::signal::Cells;
 
 /// Collects a node's output, block by block.
@@ -37,6 +39,9 @@ impl<'a> Responder<'a> {
     }
 
     pub fn respond(&mut self, rows: &mut Rows) {
+        if let Some(rule) = self.node.batch() {
+            return self.respond_densely(rule, dense(rows));
+        }
         let bank = self.node.rule.bank();
         // Only activations need inputs of unit length: the rest ignore length, or keep it.
         if self.output == Output::Activations {
@@ -63,7 +68,7 @@ impl<'a> Responder<'a> {
                     .iter()
                     .for_each(|row| self.dense.extend_from_slice(&row[..bank.neurons()]));
             }
-            Output::Codes | Output::Magnitudes => {
+            Output::Codes | Output::Magnitudes | Output::Energies => {
                 let (rule, (workbench, coded)) =
                     self.node.sparse().zip(self.coding.as_mut()).expect("the recipe was checked");
                 workbench.code(&rule.dictionary, rows, false, coded);
@@ -82,8 +87,24 @@ impl<'a> Responder<'a> {
         }
     }
 
+    fn respond_densely(&mut self, rule: &Batch, rows: &mut DenseRows) {
+        let blanks: Vec<bool> =
+            rows.iter().map(|row| row.iter().all(|&value| value == 0.0)).collect();
+        let mut outputs = rule.respond(rows);
+        if let Some(rule) = self.node.ica().filter(|_| self.output == Output::Energies) {
+            outputs = rule.pools().energies(&outputs);
+        }
+        if self.output == Output::Magnitudes {
+            outputs.values_mut().iter_mut().for_each(|value| *value = value.abs());
+        }
+        for (row, is_blank) in outputs.iter().zip(blanks) {
+            let passed = |&value: &f32| if is_blank { 0.0 } else { value };
+            self.dense.extend(row[..outputs.width()].iter().map(passed));
+        }
+    }
+
     pub fn finish(self) -> Cells {
-        if self.output == Output::Activations {
+        if self.output == Output::Activations || self.node.batch().is_some() {
             Cells::Dense(self.dense)
         } else {
             Cells::Sparse(self.sparse.compact())

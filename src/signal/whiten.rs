@@ -5,9 +5,6 @@ use ndarray::{Array1, Array2, ArrayView1, ArrayView2, aview1};
 use crate::error::{Error, Result};
 use crate::kernel::{Bank, DenseRows, Eigen, Rows, add_scaled, covariance};
 
-/// Directions with less than this share of the greatest variance hold only rounding error.
-const RANK_CUT: f64 = 1e-10;
-
 /// The map that gives a node's inputs zero mean and equal variance in every direction they span.
 ///
 /// ```text
@@ -28,11 +25,11 @@ pub struct Whitening {
 
 impl Whitening {
     pub(crate) fn fit(rows: &DenseRows, floor: f64) -> Result<Self> {
-        let (mean, covariance) = covariance(rows);
+        let (mean, covariance) = covariance(std::slice::from_ref(rows));
         let eigen = Eigen::of(&covariance).ok_or_else(|| {
             Error::data("rows", "their covariance could not be decomposed for whitening")
         })?;
-        let cut = RANK_CUT * eigen.values.last().copied().unwrap_or(0.0);
+        let cut = eigen.rank_cut();
         let kept: Vec<f64> = eigen.values.iter().copied().filter(|&value| value > cut).collect();
         if kept.is_empty() {
             return Err(Error::data(

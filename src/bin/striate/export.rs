@@ -1,6 +1,8 @@
+use std::fs::File;
+use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 use striate::Hierarchy;
 use striate::io::NpyWriter;
@@ -26,13 +28,21 @@ pub struct Export {
     /// Write each feature in pixel space, as `show` draws it, in place of its weights
     #[arg(long)]
     pixels: bool,
+
+    /// Write a field's neighbourhoods, each an input and its COUNT closest: as an array, or to a
+    /// .toml file as the recipe of a topographic layer that pools over them
+    #[arg(long, value_name = "COUNT", num_args = 0..=1, default_missing_value = "8", conflicts_with = "pixels")]
+    neighbourhoods: Option<usize>,
 }
 
 impl Export {
     pub fn run(self, console: Console) -> Result<()> {
         let hierarchy = Hierarchy::load(&self.model)?;
-        outputs::check_result(&self.output, &["npy"], [self.model.as_path()])?;
         let layer = self.layer.unwrap_or(hierarchy.depth());
+        if let Some(count) = self.neighbourhoods {
+            return self.write_neighbourhoods(&hierarchy, layer, count, console);
+        }
+        outputs::check_result(&self.output, &["npy"], [self.model.as_path()])?;
         let columns = hierarchy.columns(layer)?;
         let row =
             if self.pixels { hierarchy.field(layer)? } else { hierarchy.layer(layer)?.patch() };
@@ -53,5 +63,33 @@ impl Export {
             text,
             json!({ "output": output, "layer": layer, "shape": shape, "row_shape": row.to_vec() }),
         )
+    }
+
+    fn write_neighbourhoods(
+        &self,
+        hierarchy: &Hierarchy,
+        layer: usize,
+        count: usize,
+        console: Console,
+    ) -> Result<()> {
+        outputs::check_result(&self.output, &["npy", "toml"], [self.model.as_path()])?;
+        let pools = hierarchy.layer(layer)?.node().neighbourhoods(count)?;
+        let output = self.output.display().to_string();
+        if outputs::has_ending(&self.output, "toml") {
+            // Recipes are written by hand too, so one is never replaced.
+            let recipe = hierarchy.topographic_recipe(layer, count)?.to_toml();
+            File::create_new(&self.output)
+                .and_then(|mut file| file.write_all(recipe.as_bytes()))
+                .with_context(|| format!("cannot write {output}"))?;
+        } else {
+            let mut writer = NpyWriter::create(&self.output, pools.shape())?;
+            writer.write(pools.view())?;
+            writer.finish()?;
+        }
+        let text = format!(
+            "Wrote {output}: {} of layer {layer}.",
+            counted(pools.nrows(), "neighbourhood")
+        );
+        console.result(text, json!({ "output": output, "layer": layer, "shape": pools.shape() }))
     }
 }

@@ -3,13 +3,13 @@
 use anyhow::Result;
 use indicatif::HumanCount;
 use serde_json::{Value, json};
-use striate::{Hierarchy, Rule};
+use striate::{Convergence, Hierarchy, Rule, VarianceCosts, Whitening};
 
 use crate::console::table;
 
 /// A table and its JSON. `seconds` has an entry for each layer, or none.
 pub fn layers(hierarchy: &Hierarchy, seconds: &[f64]) -> Result<(String, Vec<Value>)> {
-    let (mut rows, mut entries) = (Vec::new(), Vec::new());
+    let (mut rows, mut entries, mut notes) = (Vec::new(), Vec::new(), String::new());
     for (layer, number) in hierarchy.layers().iter().zip(1..) {
         let (node, usage, field) = (layer.node(), layer.node().usage(), hierarchy.field(number)?);
         let fired = usage.fired as f64 / usage.used.max(1) as f64;
@@ -41,6 +41,26 @@ pub fn layers(hierarchy: &Hierarchy, seconds: &[f64]) -> Result<(String, Vec<Val
             row.push(("non-zeros", format!("{nonzeros:.1}")));
             row.push(("replaced", HumanCount(usage.replaced).to_string()));
         }
+        let (end, costs) = (node.convergence(), node.variance_costs());
+        if hierarchy.layers().iter().any(|layer| layer.node().convergence().is_some()) {
+            let cell = |text: fn(Convergence) -> String| end.map_or("-".into(), text);
+            row.push(("rank", cell(|end| end.rank.to_string())));
+            row.push(("passes", cell(|end| end.passes.to_string())));
+            row.push(("objective", cell(|end| format!("{:.4}", end.objective))));
+            row.push(("converged", cell(|end| if end.converged { "yes" } else { "NO" }.into())));
+        }
+        if let Some(Convergence { passes, gradient, tolerance, .. }) =
+            end.filter(|end| !end.converged)
+        {
+            notes += &format!(
+                "\nLayer {number} did not converge in {passes} passes: its gradient is {gradient:.1e}, expected {tolerance:.1e}. Raise its passes or its tolerance."
+            );
+        }
+        if let Some(VarianceCosts { fixed, contrast, full, .. }) = costs {
+            notes += &format!(
+                "\nLayer {number} describes a held-out input in {full:.3} nats, against {contrast:.3} with contrast alone and {fixed:.3} with fixed scales."
+            );
+        }
         let mut entry = json!({
             "layer": number,
             "rule": node.recipe().rule,
@@ -54,8 +74,11 @@ pub fn layers(hierarchy: &Hierarchy, seconds: &[f64]) -> Result<(String, Vec<Val
             "share_fired": fired,
             "held_out_cosine": layer.held_out().map(|held_out| held_out.cosine),
             "held_out_error": layer.held_out().map(|held_out| held_out.error),
-        "mean_nonzeros": nonzeros,
-            "whitening_rank": node.whitening().map(|whitening| whitening.rank()),
+            "mean_nonzeros": nonzeros,
+            "whitening_rank": node.whitening().map(Whitening::rank).or(end.map(|end| end.rank)),
+            "converged": end.map(|end| end.converged),
+            "convergence": end,
+            "variance_costs": costs,
         });
         if let Some(&seconds) = seconds.get(number - 1) {
             row.push(("seconds", format!("{seconds:.2}")));
@@ -64,5 +87,10 @@ pub fn layers(hierarchy: &Hierarchy, seconds: &[f64]) -> Result<(String, Vec<Val
         rows.push(row);
         entries.push(entry);
     }
-    Ok((table(&rows), entries))
+    // A column that says nothing of any layer is left out.
+    if hierarchy.layers().iter().all(|layer| layer.recipe().node.rule.is_batch()) {
+        rows.iter_mut()
+            .for_each(|row| row.retain(|(name, _)| !["fired", "held-out cosine"].contains(name)));
+    }
+    Ok((table(&rows) + &notes, entries))
 }

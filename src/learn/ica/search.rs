@@ -1,0 +1,166 @@
+//! Preconditioned L-BFGS, told of one pass at a time, so that the passes can run anywhere.
+
+use std::collections::VecDeque;
+
+use super::Convergence;
+use super::objective::{Contrast, Objective, Preconditioner};
+use super::sums::Sums;
+use crate::kernel::{DenseRows, norm};
+
+/// Past steps that shape the next.
+const MEMORY: usize = 10;
+
+/// A step turns by at most this many radians.
+const LONGEST_STEP: f32 = 1.0;
+
+#[derive(Clone, Debug)]
+pub(super) struct Search {
+    /// The objective and its gradient at the best weights so far.
+    pub value: f64,
+    gradient: Option<DenseRows>,
+    /// `log |det W|` there.
+    log_volume: f64,
+    /// From there to the weights that are being tried.
+    trial: Option<DenseRows>,
+    history: VecDeque<Lesson>,
+    preconditioner: Option<Preconditioner>,
+    pub passes: usize,
+}
+
+/// A step, how it changed the gradient, and the inner product of the two.
+#[derive(Clone, Debug)]
+struct Lesson {
+    step: DenseRows,
+    change: DenseRows,
+    product: f64,
+}
+
+impl Search {
+    pub fn new(log_volume: f64) -> Self {
+        let (gradient, trial, history, preconditioner) = Default::default();
+        Self {
+            value: f64::INFINITY,
+            gradient,
+            log_volume,
+            trial,
+            history,
+            preconditioner,
+            passes: 0,
+        }
+    }
+
+    /// The root mean square of the gradient in its steepest row.
+    pub fn steepness(&self) -> f32 {
+        self.gradient.as_ref().map_or(f32::MAX, steepness)
+    }
+
+    pub fn convergence(
+        &self,
+        passes: usize,
+        tolerance: f32,
+        rank: usize,
+        neurons: usize,
+    ) -> Convergence {
+        let (gradient, objective) = (self.steepness(), (self.value / neurons as f64) as f32);
+        Convergence {
+            converged: gradient <= tolerance,
+            passes,
+            objective,
+            gradient,
+            tolerance,
+            rank,
+        }
+    }
+
+    /// Whether the next pass should measure curvature, which changes ever more slowly.
+    pub fn wants_curvature(&self) -> bool {
+        self.passes == 0 || (self.passes >= 4 && self.passes.is_power_of_two())
+    }
+
+    /// Takes the sums at the present weights, and gives the `D` to move them by: on, or part of the
+    /// way back if they were worse. Once the gradient is within `tolerance`, gives none.
+    pub fn tell(
+        &mut self,
+        objective: &mut Objective,
+        sums: &Sums,
+        tolerance: f32,
+    ) -> Option<DenseRows> {
+        self.passes += 1;
+        let trial = self.trial.take();
+        let growth = trial.as_ref().map_or(0.0, |trial| trial.diagonal().map(f64::from).sum());
+        let rise = objective.value(sums) - self.log_volume - growth - self.value;
+        // Rounding the weights to f32 moves the objective by this much.
+        let noise = 2e-7 * (objective.signs.len() as f64).sqrt() + 2e-8 * self.value.abs();
+        let is_better = rise <= noise;
+        if let (Some(trial), Some(gradient), false) = (&trial, &self.gradient, is_better) {
+            // The lowest point of the parabola through what is known.
+            let slope = objective.slope(gradient, trial);
+            let kept = (0.5 * slope / (slope - rise)).max(0.1).min(0.5) as f32;
+            self.trial = Some(trial.clone().scaled(kept));
+            return Some(trial.clone().scaled(kept - 1.0));
+        }
+
+        let margin = 0.3 / (sums.count as f32).sqrt();
+        let is_new_objective = objective.revise_signs(Objective::peakedness(sums), margin);
+        if objective.contrast == Contrast::Infomax {
+            self.log_volume += growth;
+        }
+        self.value = objective.value(sums) - self.log_volume;
+        let gradient = objective.gradient(sums);
+        if is_new_objective {
+            self.history.clear();
+        } else if let (Some(step), Some(before)) = (trial, self.gradient.take()) {
+            self.remember(step, before, &gradient);
+        }
+        self.preconditioner = objective.preconditioner(sums).or(self.preconditioner.take());
+        self.trial = (steepness(&gradient) > tolerance).then(|| self.direction(&gradient));
+        self.gradient = Some(gradient);
+        self.trial.clone()
+    }
+
+    /// The `D` that leads from the weights being tried back to the best.
+    pub fn retreat(&mut self) -> Option<DenseRows> {
+        self.trial.take().map(|trial| trial.scaled(-1.0))
+    }
+
+    fn remember(&mut self, step: DenseRows, before: DenseRows, gradient: &DenseRows) {
+        let mut change = before.scaled(-1.0);
+        change.add(gradient, 1.0);
+        let product = step.inner(&change);
+        if product > 1e-3 * (step.inner(&step) * change.inner(&change)).sqrt() {
+            self.history.truncate(MEMORY - 1);
+            self.history.push_front(Lesson { step, change, product });
+        }
+    }
+
+    fn direction(&self, gradient: &DenseRows) -> DenseRows {
+        let precondition = |gradient: DenseRows| match &self.preconditioner {
+            Some(preconditioner) => preconditioner.apply(gradient),
+            None => gradient,
+        };
+        let (mut direction, mut shares) = (gradient.clone().scaled(-1.0), Vec::new());
+        for Lesson { step, change, product } in &self.history {
+            let share = step.inner(&direction) / product;
+            direction.add(change, -share as f32);
+            shares.push(share);
+        }
+        let gain = self.history.front().map_or(1.0, |Lesson { change, product, .. }| {
+            (product / change.inner(&precondition(change.clone()))).clamp(0.1, 10.0)
+        });
+        let mut direction = precondition(direction).scaled(gain as f32);
+        for (Lesson { step, change, product }, share) in self.history.iter().zip(shares).rev() {
+            let share = share - change.inner(&direction) / product;
+            direction.add(step, share as f32);
+        }
+        within_reach(direction)
+    }
+}
+
+pub(super) fn within_reach(step: DenseRows) -> DenseRows {
+    let angle = step.spectral_norm();
+    step.scaled((LONGEST_STEP / angle).min(1.0))
+}
+
+fn steepness(gradient: &DenseRows) -> f32 {
+    gradient.iter().map(norm).fold(0.0, f32::max) / (gradient.len() as f32).sqrt()
+}

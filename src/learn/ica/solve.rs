@@ -1,0 +1,151 @@
+//! The optimiser: noisy steps on small batches to find a good valley, then L-BFGS down to its floor.
+
+use super::arrange::{arrangement, likeness};
+use super::objective::{Contrast, Objective};
+use super::search::Search;
+use super::sums::{Benches, Block};
+use crate::error::Result;
+use crate::kernel::{BLOCK, DenseRows, blend};
+use crate::learn::batch::{Report, batches};
+use crate::learn::{NodeRecipe, Rule};
+use crate::random;
+
+/// Noisy steps where there are pools. Their many valleys differ more than those of plain ICA.
+const POOLED_STEPS: usize = 1300;
+
+/// A stretch of noisy steps.
+struct Walk {
+    steps: usize,
+    /// Blocks in each.
+    batch: usize,
+    momentum: f32,
+    /// About the angle that a steady gradient would turn each filter by in the first step.
+    rate: f32,
+}
+
+pub(super) struct Solver<'a> {
+    pub objective: Objective,
+    /// What the whitened inputs are multiplied by.
+    pub weights: DenseRows,
+    blocks_read: usize,
+    recipe: &'a NodeRecipe,
+    blocks: &'a [Block],
+    benches: Benches,
+    report: Report<'a>,
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(
+        recipe: &'a NodeRecipe,
+        blocks: &'a [Block],
+        weights: DenseRows,
+        report: Report<'a>,
+    ) -> Self {
+        // Infomax starts from the orthogonal answer, which also tells it each source's sign.
+        let objective = Objective::new(&NodeRecipe { infomax: false, ..recipe.clone() });
+        Self {
+            objective,
+            weights,
+            blocks_read: 0,
+            recipe,
+            blocks,
+            benches: Benches::default(),
+            report,
+        }
+    }
+
+    pub fn passes(&self) -> usize {
+        self.blocks_read.div_ceil(self.blocks.len())
+    }
+
+    /// Finds a good valley, and leaves at least a fifth of the passes for going down it.
+    pub fn explore(&mut self, seed: u64) -> Result<()> {
+        let (neurons, blocks, passes) =
+            (self.weights.len(), self.blocks.len(), self.recipe.most_passes());
+        let batch = self.recipe.batch.unwrap_or((4 * neurons).max(768)).div_ceil(BLOCK).min(blocks);
+        // Even a lone pass is better spent on many steps than on one, though that makes it two.
+        let allowed = (passes * 4 / 5).max(1) * blocks / batch;
+        if self.recipe.rule == Rule::Ica {
+            let enough = (neurons * neurons / 2 / batch).clamp(60, 60.max(10 * blocks / batch));
+            let steps = enough.min(allowed).min(10 * blocks / batch);
+            return self.wander(Walk { steps, batch, momentum: 0.5, rate: 0.5 }, seed);
+        }
+        let steps = POOLED_STEPS.min(allowed);
+        let walk = |steps| Walk { steps, batch, momentum: 0.9, rate: 1.0 };
+        self.wander(walk(steps / 4), seed)?;
+        let judged = &self.blocks[..blocks.min(128).min(steps * batch / 8 + 1)];
+        let likeness = likeness(&self.weights, judged);
+        self.weights = self.weights.select(&arrangement(&self.objective.pools, &likeness, seed));
+        self.blocks_read += judged.len();
+        let left = (steps - steps / 4).saturating_sub(judged.len().div_ceil(batch));
+        self.wander(walk(left), random::derive(seed, &[4]))
+    }
+
+    /// Steps of a size that does not depend on the gradient's, and falls to zero.
+    fn wander(&mut self, walk: Walk, seed: u64) -> Result<()> {
+        let neurons = self.weights.len();
+        let (mut drift, mut power) = (DenseRows::zeros(neurons, neurons), 0.0);
+        let mut peakedness = vec![0.0; neurons];
+        for (step, batch) in batches(self.blocks, walk.batch, seed).take(walk.steps).enumerate() {
+            let done = step as f32 / walk.steps as f32;
+            (self.report)(0.3 * f64::from(done))?;
+            let sums = self.benches.pass(&self.objective, &self.weights, &batch, None);
+            self.blocks_read += batch.len();
+            blend(&mut peakedness, 0.9, &Objective::peakedness(&sums).collect::<Vec<_>>(), 0.1);
+            self.objective.revise_signs(peakedness.iter().copied(), 0.0);
+
+            let gradient = self.objective.gradient(&sums);
+            blend(drift.values_mut(), walk.momentum, gradient.values(), 1.0 - walk.momentum);
+            power += (gradient.inner(&gradient) as f32 - power) / (step + 1).min(100) as f32;
+            let gain = walk.rate * (1.0 - done) * (neurons as f32 / power.max(1e-20)).sqrt();
+            self.turn_roughly(drift.clone().scaled(-gain));
+            if step % 4 == 3 {
+                self.weights.straighten();
+            }
+        }
+        while self.weights.straighten() > 1e-4 {}
+        Ok(())
+    }
+
+    /// Applies `exp(turn)` to second order, which leaves the rows very nearly orthonormal.
+    fn turn_roughly(&mut self, turn: DenseRows) {
+        let angle = turn.spectral_norm();
+        let turn = turn.scaled((0.6 / angle).min(1.0));
+        let mut halfway = turn.times(&self.weights).scaled(0.5);
+        halfway.add(&self.weights, 1.0);
+        self.weights.add(&turn.times(&halfway), 1.0);
+    }
+
+    /// Descends until the gradient is within `tolerance` or the passes run out.
+    pub fn descend(&mut self, tolerance: f32) -> Result<Search> {
+        if self.recipe.infomax {
+            let halfway = (self.passes() + self.recipe.most_passes()) / 2;
+            if self.passes() < halfway {
+                self.search(10.0 * tolerance, halfway)?;
+            }
+            self.objective.contrast = Contrast::Infomax;
+        }
+        self.search(tolerance, self.recipe.most_passes())
+    }
+
+    fn search(&mut self, tolerance: f32, most_passes: usize) -> Result<Search> {
+        let (mut search, mut first) = (Search::new(0.0), None);
+        let blocks: Vec<&Block> = self.blocks.iter().collect();
+        loop {
+            let curved = search.wants_curvature().then_some((blocks.len() / 64).max(1));
+            let sums = self.benches.pass(&self.objective, &self.weights, &blocks, curved);
+            self.blocks_read += blocks.len();
+            let Some(mut step) = search.tell(&mut self.objective, &sums, tolerance) else {
+                return Ok(search);
+            };
+            if self.passes() >= most_passes {
+                search.retreat().iter().for_each(|back| step.add(back, 1.0));
+                self.weights.turn(&step);
+                return Ok(search);
+            }
+            self.weights.turn(&step);
+            let to_go = f64::from(search.steepness() / tolerance).ln();
+            (self.report)(1.0 - 0.7 * to_go / *first.get_or_insert(to_go))?;
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Learning on from sums over rows that are held elsewhere.
+//!
+//! New rows move the filters by their share of a Newton step. The same rows again and again are a
+//! fit in rounds: the second round whitens them, and each later one is a pass of the search.
+
+use rayon::prelude::*;
+
+use super::objective::Contrast;
+use super::search::{Search, within_reach};
+use super::sphere::Sphere;
+use super::sums::{Benches, Block, Sums};
+use super::{Ica, centred_block, compose, mean_row, rotation_like};
+use crate::error::{Error, Result};
+use crate::kernel::{DenseRows, Moments, all_finite};
+use crate::learn::NodeRecipe;
+use crate::learn::batch::Features;
+
+/// What some rows have to teach.
+#[derive(Clone, Debug)]
+pub(crate) struct Evidence {
+    sums: Sums,
+    moments: Moments,
+}
+
+impl Evidence {
+    pub fn merge(&mut self, other: &Self) {
+        self.sums.merge(&other.sums);
+        self.moments.merge(&other.moments);
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Rounds {
+    /// The count, means and variances of the last rows, by which they are known again.
+    last: Option<(usize, Vec<f64>, Vec<f64>)>,
+    search: Option<Search>,
+}
+
+impl Rounds {
+    /// Whether these are the last rows again. They may have been merged in another order.
+    fn recognise(&mut self, moments: &Moments) -> bool {
+        let (means, variances) = (&moments.mean, moments.variances());
+        let is_same = self.last.as_ref().is_some_and(|(count, last_means, last_variances)| {
+            let is_close = |at: usize| {
+                (means[at] - last_means[at]).powi(2) <= 1e-14 * variances[at]
+                    && (variances[at] - last_variances[at]).abs() <= 1e-7 * variances[at]
+            };
+            *count == moments.count && (0..means.len()).all(is_close)
+        });
+        self.last = Some((moments.count, means.clone(), variances));
+        is_same
+    }
+}
+
+impl Ica {
+    /// The filters whose outputs the objective is of.
+    fn weights(&self) -> DenseRows {
+        let mut weights = self.features.weights();
+        weights.scale_rows(self.spreads.iter().copied());
+        weights
+    }
+
+    pub fn evidence(&self, rows: Vec<DenseRows>) -> Evidence {
+        let moments = Moments::of(&rows);
+        let blocks: Vec<Block> =
+            rows.into_par_iter().map(|rows| centred_block(rows, &self.mean)).collect();
+        let blocks: Vec<&Block> = blocks.iter().collect();
+        let sums = Benches::default().pass(&self.objective, &self.weights(), &blocks, Some(3));
+        Evidence { sums, moments }
+    }
+
+    /// `share` is the part of all that the node has seen that these rows are.
+    pub fn update(&mut self, recipe: &NodeRecipe, evidence: &Evidence, share: f32) -> Result<()> {
+        let Evidence { sums, moments } = evidence;
+        if !all_finite(sums.moment.values()) {
+            return Err(Error::data(
+                "rows",
+                "found values far beyond those learned from, expected the same scale",
+            ));
+        }
+        if !self.rounds.recognise(moments) {
+            self.rounds.search = None;
+            // Whether the filters are at rest on these rows is not known.
+            self.convergence.converged = false;
+            self.convergence.gradient =
+                self.convergence.gradient.max(2.0 * self.convergence.tolerance);
+            if let Some(preconditioner) = self.objective.preconditioner(sums) {
+                self.turn(&within_reach(
+                    preconditioner.apply(self.objective.gradient(sums)).scaled(-share),
+                ));
+            }
+            return Ok(());
+        }
+        let Some(search) = &mut self.rounds.search else { return self.whiten_again(moments) };
+        let tolerance = recipe.tolerance_for(sums.count);
+        let step = search.tell(&mut self.objective, sums, tolerance);
+        self.convergence =
+            search.convergence(search.passes, tolerance, self.convergence.rank, recipe.neurons);
+        step.iter().for_each(|step| self.turn(step));
+        Ok(())
+    }
+
+    fn whiten_again(&mut self, moments: &Moments) -> Result<()> {
+        let neurons = self.spreads.len();
+        let sphere = Sphere::new(moments, neurons)?;
+        // Too few rows to whiten by teach no more the second time.
+        if sphere.rank < neurons {
+            return Ok(());
+        }
+        let (filters, patterns) = (sphere.filters(neurons), sphere.patterns(neurons));
+        let mut weights = rotation_like(&self.features.unit, &patterns)?;
+        weights.scale_rows(self.spreads.iter().copied());
+        let log_volume = self.spreads.iter().map(|&spread| f64::from(spread).ln()).sum();
+        (self.features, self.mixing, self.spreads) =
+            compose(&self.objective, weights, [&filters, &patterns])?;
+        (self.mean, self.convergence.rank) = (mean_row(moments), sphere.rank);
+        self.rounds.search = Some(Search::new(log_volume));
+        Ok(())
+    }
+
+    /// Moves the filters by `exp(step)`, and the mixing so that it stays their inverse.
+    fn turn(&mut self, step: &DenseRows) {
+        let mut weights = self.weights();
+        weights.turn(step);
+        self.mixing.scale_rows(self.spreads.iter().map(|spread| spread.recip()));
+        self.mixing.turn(&step.transposed().scaled(-1.0));
+        if self.objective.contrast == Contrast::Infomax {
+            // A change of a filter's own scale is a change of its spread.
+            self.spreads
+                .iter_mut()
+                .zip(step.diagonal())
+                .for_each(|(spread, log)| *spread *= log.exp());
+        }
+        weights.scale_rows(self.spreads.iter().map(|spread| spread.recip()));
+        self.mixing.scale_rows(self.spreads.iter().copied());
+        self.features = Features::new(weights);
+    }
+}
