@@ -53,7 +53,7 @@ pub mod task;
 
 pub use code::{Coder, Codes, Dictionary, Nearest, Output, Selection, nearest};
 pub use error::{Error, Result};
-pub use learn::{NodeRecipe, Rate, Rule, Start, Statistics};
+pub use learn::{Convergence, NodeRecipe, Penalty, Rate, Rule, Start, Statistics, VarianceCosts};
 pub use ndarray;
 pub use network::{
     Association, Colour, Column, Completer, Completion, Encoder, Encoding, HeldOut, Hierarchy,

@@ -11,26 +11,33 @@ from ._data import load, load_digits
 from ._dictionary import DictionaryLearning
 from ._hierarchy import Hierarchy
 from ._lateral import Association, Prediction, Transitions
+from ._ica import ICA, SubspaceICA, TopographicICA
 from ._parts import Column, Layer, Node, Picture
 from ._patches import assemble_patches, extract_patches
 from ._recipe import presets
 from ._stream import OnlineHierarchy
 from ._table import Clustering, Table, cluster, read_table
+from ._variance import MarkovRandomField, VarianceComponents
 
 __all__ = [
     "Association",
+    "ICA",
     "Clustering",
     "Column",
     "DictionaryLearning",
     "Hierarchy",
     "Layer",
+    "MarkovRandomField",
     "Node",
     "OnlineHierarchy",
     "Picture",
     "Prediction",
     "SphericalClustering",
+    "SubspaceICA",
     "Table",
     "Transitions",
+    "TopographicICA",
+    "VarianceComponents",
     "__version__",
     "assemble_patches",
     "cluster",

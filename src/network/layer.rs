@@ -83,11 +83,6 @@ impl Layer {
         self.association.as_ref()
     }
 
-    /// The channels that it passes up.
-    pub fn channels(&self) -> usize {
-        self.recipe.channels()
-    }
-
     /// The node that every position shares.
     pub fn node(&self) -> &Node {
         &self.node
@@ -96,6 +91,11 @@ impl Layer {
     /// Its settings, with the defaults that depend on the data decided.
     pub fn recipe(&self) -> &LayerRecipe {
         &self.recipe
+    }
+
+    /// The channels that it passes up.
+    pub fn channels(&self) -> usize {
+        self.recipe.channels(self.node.inputs())
     }
 
     /// What one node sees of the grid below.
@@ -179,7 +179,7 @@ impl Layer {
         let shape = Shape::new(&Shape { dims, ..self.patch() }.to_vec())?;
         let mut overlap = Overlap::new(Window::whole(dims), channels);
         let nodes = Window::whole(output.shape.dims).cells();
-        for (node, weights) in nodes.zip(output.values.chunks_exact(self.node.neurons())) {
+        for (node, weights) in nodes.zip(output.values.chunks_exact(output.shape.channels)) {
             overlap.add(&geometry, node, &self.patches.restore(&self.node, Row::Dense(weights)));
         }
         Ok(Sample { shape, values: overlap.mean() })

@@ -52,7 +52,7 @@ impl Layout {
                 .node
                 .validate_for(volume(geometry.patch).saturating_mul(channels))
                 .map_err(in_layer)?;
-            channels = layer.channels();
+            channels = layer.channels(volume(geometry.patch) * channels);
             layout.decide_association(&grids, source.len()).map_err(in_layer)?;
             layout.check_spans(&shapes, source)?;
         }

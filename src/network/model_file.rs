@@ -193,7 +193,7 @@ fn assemble(description: Description, mut tensors: Tensors) -> Result<Hierarchy>
     let (mut layers, mut channels) = (Vec::new(), input.channels_after());
     for (index, (layer, state)) in recipe.layers.into_iter().zip(states).enumerate() {
         let patches = Patches::new(&layer, geometry_of(&layer, axes)?, axes, channels);
-        channels = layer.channels();
+        channels = layer.channels(patches.shape().values());
         let layer = take_layer(
             layer,
             patches,

@@ -35,6 +35,7 @@ impl Preset {
         "photos",
         "photos-sparse",
         "photos-complete",
+        "photos-topographic",
         "video",
         "video-complex",
         "audio",

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::code::Output;
 use crate::error::{Error, Result, require};
-use crate::learn::{NodeRecipe, Rule};
+use crate::learn::NodeRecipe;
 use crate::limits;
 use crate::signal::{Size, check_sample_rate};
 
@@ -179,16 +179,14 @@ impl LayerRecipe {
     pub fn output(&self) -> Output {
         self.output.unwrap_or(if self.complex > 0 {
             Output::Activations
-        } else if self.node.rule == Rule::Sparse {
-            Output::Codes
         } else {
-            Output::Sharpened
+            self.node.usual_output()
         })
     }
 
-    /// The channels that it passes up.
-    pub fn channels(&self) -> usize {
-        if self.complex > 0 { self.complex } else { self.node.neurons }
+    /// The channels that it passes up, given the values in a patch.
+    pub(super) fn channels(&self, inputs: usize) -> usize {
+        if self.complex > 0 { self.complex } else { self.node.channels(inputs, self.output()) }
     }
 
     /// Whether any setting is a share of the typical patch's length.
@@ -221,20 +219,16 @@ impl LayerRecipe {
             self.cutoff,
             "at least 0 and less than 1",
         )?;
-        let is_code = matches!(self.output(), Output::Codes | Output::Magnitudes);
-        require(
-            !is_code || (self.node.rule == Rule::Sparse && self.complex == 0),
-            "output",
-            "one of the sparse rule's",
-            "sharpened, states or activations",
-        )?;
+        let passing_up =
+            if self.complex > 0 { &NodeRecipe::spherical(self.complex) } else { &self.node };
+        passing_up.validate_output(self.output())?;
         self.node.validate()?;
         self.validate_sublayers()
     }
 
     fn validate_sublayers(&self) -> Result<()> {
         let Self { complex, tau, complex_eta: eta, .. } = *self;
-        let (neurons, usual) = (self.node.neurons, Self::default());
+        let (neurons, usual) = (self.node.decided().neurons, Self::default());
         require(
             complex <= neurons,
             "complex",

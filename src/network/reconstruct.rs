@@ -6,7 +6,7 @@ use super::stack::Stack;
 use super::tap::Tap;
 use super::{Hierarchy, Layer};
 use crate::code::Output;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernel::{Row, add_scaled, norm, normalise, scale};
 use crate::signal::{Cells, Dims, Map, Overlap, Sample, Shape, Window, extend_edges};
 
@@ -57,14 +57,9 @@ impl Hierarchy {
     pub fn reconstruct(&self, layer: usize, sample: &Sample) -> Result<Reconstruction> {
         let Stack(layers) = self.up_to(layer)?;
         top_grid(&self.input, Stack(layers).geometries(), sample.shape)?;
-        if let Some(index) =
-            layers[..layer - 1].iter().position(|layer| layer.recipe.output() == Output::Magnitudes)
-        {
-            return Err(Error::setting(
-                "output",
-                "magnitudes cannot be inverted, as their signs are lost",
-            )
-            .in_layer(index));
+        for (index, Layer { recipe, .. }) in layers.iter().enumerate() {
+            let passed_up = (index + 1 < layer).then(|| recipe.output());
+            recipe.node.check_invertible(passed_up).map_err(|error| error.in_layer(index))?;
         }
         Stack(&layers[..layer - 1]).check_invertible()?;
         let input = self.preprocess(sample)?;
@@ -148,12 +143,8 @@ impl Layer {
                 direction
             };
             let mut patch = self.node.unwhiten(white);
-            if let Some(whitening) = self.node.whitening() {
-                add_scaled(
-                    &mut patch,
-                    whitening.mean().as_slice().expect("the mean is contiguous"),
-                    1.0,
-                );
+            if let Some(mean) = self.node.offset() {
+                add_scaled(&mut patch, mean, 1.0);
             }
             patch.iter_mut().for_each(|value| *value = taken.mean + taken.divisor * *value);
             patch.iter_mut().zip(still.iter().cycle()).for_each(|(value, still)| *value += still);

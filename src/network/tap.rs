@@ -90,7 +90,7 @@ impl Layer {
     pub(super) fn strengths(&self, below: &Map, window: Window) -> Rows {
         let neurons = self.node.neurons();
         let is_spherical = self.recipe.node.rule == Rule::Spherical;
-        let own = LayerRecipe::from(self.recipe.node.clone()).output();
+        let own = self.recipe.node.usual_output();
         let mut rows =
             match self.respond(if is_spherical { Output::Activations } else { own }, below, window)
             {

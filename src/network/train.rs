@@ -116,14 +116,14 @@ impl<'a> Run<'a> {
         let patches = Patches::new(&recipe, geometry, supply.input.axes, supply.channels());
         let total = recipe.node.run_length();
         let mut schedule = Schedule::new(&supply, &geometry, total, seed);
-        if schedule.patches >= (4 * recipe.node.neurons).max(500) {
+        if !recipe.node.rule.is_batch() && schedule.patches >= (4 * recipe.node.neurons).max(500) {
             schedule.hold_out((schedule.patches / 20).min(total / 100));
         }
         Self { supply, recipe, patches, schedule, seed }
     }
 
     fn learn(mut self, report: &mut impl FnMut(usize) -> Result<()>) -> Result<Layer> {
-        let total = self.recipe.node.run_length();
+        let total = self.recipe.node.draws_from(self.schedule.patches);
         let held_out = std::mem::take(&mut self.schedule.held_out);
         // A run long enough for every patch ends with the held-out ones, once they are scored.
         let last: usize = if total >= self.schedule.patches {
@@ -136,7 +136,9 @@ impl<'a> Run<'a> {
         let mut drawn = 0;
         loop {
             let len = pool.distinct().min(total - last - drawn);
-            node.learn_reporting(&pool, len, &mut workspace, |done| report(drawn + done))?;
+            node.learn_reporting(&pool, len, &mut workspace, |done| {
+                report(self.recipe.node.progress(drawn + done))
+            })?;
             drawn += len;
             drop(pool);
             if drawn == total - last {
@@ -145,7 +147,8 @@ impl<'a> Run<'a> {
             let visits = self.schedule.next_pool(0, total - last - drawn);
             pool = self.fill(&visits, drawn)?;
         }
-        node.rule.finish().map_err(|error| error.in_layer(self.supply.below.0.len()))?;
+        node.finish(report).map_err(|error| error.in_layer(self.supply.below.0.len()))?;
+        self.recipe.node = node.recipe().clone();
 
         let mut score = None;
         if !held_out.is_empty() {

@@ -1,5 +1,6 @@
 //! Pictures of what was learned.
 
+mod arranged;
 mod mosaic;
 mod picture;
 mod tile;

@@ -7,6 +7,7 @@ use image::codecs::gif::{GifEncoder, Repeat};
 use image::{Delay, DynamicImage, Frame, ImageFormat, RgbImage, imageops};
 use rayon::prelude::*;
 
+use super::arranged;
 use super::tile::{GAP, Shading};
 use crate::atomic::AtomicFile;
 use crate::error::{Error, Result};
@@ -43,6 +44,8 @@ pub struct Mosaic {
     /// Those that are shown.
     features: Vec<Sample>,
     group: usize,
+    /// The tiles in a row, if the layer decides that.
+    across: Option<usize>,
     shading: Shading,
 }
 
@@ -104,9 +107,14 @@ impl Mosaic {
     /// # Errors
     /// If there is no such layer.
     pub fn of_features(hierarchy: &Hierarchy, layer: usize) -> Result<Self> {
+        if let Some(tiles) = arranged::tiles(hierarchy, layer)? {
+            return Self::new(&tiles);
+        }
         let most = (MOST_PIXELS / hierarchy.field(layer)?.values()).max(1);
         let columns = hierarchy.columns(layer)?;
-        Self::new(&columns.par_iter().take(most).map(Column::picture).collect::<Result<Vec<_>>>()?)
+        let pictures =
+            columns.par_iter().take(most).map(Column::picture).collect::<Result<Vec<_>>>()?;
+        Ok(Self { across: arranged::across(hierarchy.layer(layer)?), ..Self::new(&pictures)? })
     }
 
     /// Any samples of one shape.
@@ -137,7 +145,12 @@ impl Mosaic {
             .len()
             .min(MOST_PIXELS / ((width + GAP_WIDTH) as usize * (height + GAP_WIDTH) as usize))
             .max(1);
-        Ok(Self { features: features[..shown].to_vec(), group: group.clamp(1, shown), shading })
+        Ok(Self {
+            features: features[..shown].to_vec(),
+            group: group.clamp(1, shown),
+            across: None,
+            shading,
+        })
     }
 
     fn lay_out(&self, draw: impl Fn(&Sample) -> RgbImage + Sync + Send) -> RgbImage {
@@ -146,6 +159,7 @@ impl Mosaic {
         let (count, group) = (tiles.len() as u32, self.group as u32);
         let across = group
             * tiles_across(count.div_ceil(group), f64::from(group * width) / f64::from(height));
+        let across = self.across.map_or(across, |across| count.min(across as u32));
         let left = |column: u32| {
             column * width + GAP_WIDTH + if group > 1 { column / group * GROUP_GAP } else { 0 }
         };

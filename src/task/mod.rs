@@ -7,3 +7,8 @@ mod tuning;
 pub use accuracy::{Spread, matched_accuracy};
 pub use cluster::{Clustering, TableClusterer};
 pub use tuning::Tuning;
+mod gabor;
+
+pub use accuracy::{Spread, matched_accuracy};
+pub use cluster::{Clustering, TableClusterer};
+pub use gabor::Gabor;

@@ -14,7 +14,7 @@ use super::train::layer_seed;
 use super::{Hierarchy, LayerRecipe, Recipe};
 use crate::error::{Error, Result, require};
 use crate::limits;
-use crate::signal::{Geometry, Map, Sample, Shape, Source, Window};
+use crate::signal::{Geometry, Map, Sample, Shape, Source, Window, volume};
 
 /// A [`Hierarchy`] that takes one frame at a time, and answers while it goes on learning.
 ///
@@ -107,7 +107,8 @@ impl OnlineHierarchy {
         let mut grid = input.shape_after(endless(frame, axes))?.dims;
         for (index, (layer, geometry)) in layers.into_iter().enumerate() {
             grid = geometry.nodes(grid).expect("the layout was checked");
-            let below = std::mem::replace(&mut channels, layer.channels());
+            let below = channels;
+            channels = layer.channels(volume(geometry.patch) * below);
             let stage = Stage::new(
                 layer,
                 geometry,

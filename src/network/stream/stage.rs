@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::memory::Memory;
 use super::recent::Recent;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::kernel::norm;
 use crate::network::layout::association_span;
 use crate::network::patches::Patches;
@@ -41,6 +41,12 @@ impl Stage {
         nodes: Shape,
         seed: u64,
     ) -> Result<Self> {
+        require(
+            !recipe.node.rule.is_batch(),
+            "rule",
+            "one that needs all its inputs at once",
+            "spherical or sparse; or train it first, and resume",
+        )?;
         let patches = Patches::new(&recipe, geometry, nodes.axes, nodes.channels);
         let in_step = Window::whole(nodes.dims).len()
             / time_axis(nodes.axes).map_or(1, |time| nodes.dims[time]);
