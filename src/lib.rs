@@ -61,10 +61,14 @@ pub use network::{
     Progress, Recall, Recipe, Reconstruction, Transitions, Usage,
 };
 pub use signal::{
-    ArraySource, Matrix, Patching, Pool, Pooling, Sample, Shape, Size, Source, Whitening,
+    ArraySource, LocalPool, Matrix, Patching, Pool, Pooling, Sample, Shape, Size, Source, Whitening,
 };
 
 /// Runs the README's example as a test.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+pub(crate) fn tune(name: &str, usual: f32) -> f32 { // TUNING
+    std::env::var(name).map_or(usual, |text| text.parse().unwrap()) // TUNING
+} // TUNING

@@ -23,6 +23,22 @@ pub const KEPT_VALUES: usize = 1 << 30;
 /// Cells in a patch that is blurred.
 pub const BLURRED_CELLS: usize = 1024;
 
+/// Neurons that lateral weights join: those of a node with transitions, or of all the nodes in
+/// an association's window.
+pub const LATERAL_NEURONS: usize = 8192;
+
+/// Steps in the temporal field of a complex sublayer.
+pub const TAU: usize = 4096;
+
+/// Classes that a probe tells apart.
+pub const CLASSES: usize = 1 << 12;
+
+/// Groups that a probe leaves out in turn, fitting a classifier for each.
+pub const GROUPS: usize = 1 << 10;
+
+/// Samples times features in a probe, which holds them all: 16 GB.
+pub const PROBED_VALUES: usize = 1 << 32;
+
 /// Layers in a recipe.
 pub const LAYERS: usize = 64;
 

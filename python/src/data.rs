@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use numpy::{PyArrayDyn, PyArrayMethods};
 use pyo3::prelude::*;
-use striate::io::{Axes, Dataset, ReadOptions};
+use striate::io::{Axes, Dataset, Part, ReadOptions};
 use striate::{ArraySource, Sample, Shape, Source};
 
 use crate::work::{raise, run};
@@ -69,6 +69,18 @@ impl Data {
         match &self.0 {
             Held::Files(data) => data.notes().to_vec(),
             Held::Arrays(..) => Vec::new(),
+        }
+    }
+
+    fn test_part(&self) -> Vec<bool> {
+        let Held::Files(data) = &self.0 else { return Vec::new() };
+        (0..data.len()).map(|index| data.part_of(index) == Some(Part::Test)).collect()
+    }
+
+    fn captions(&self, py: Python) -> PyResult<Vec<String>> {
+        match &self.0 {
+            Held::Files(data) => Ok((0..data.len()).map(|index| data.caption(index)).collect()),
+            Held::Arrays(..) => self.run(py, 1, |source, _| Ok((0..source.len()).map(|index| source.name(index)).collect())),
         }
     }
 

@@ -66,9 +66,9 @@ impl Recipe {
 }
 
 /// A layer, "mean" or "max", the regions, and a size to resize to.
-type Options = (Option<usize>, Option<String>, String, Option<String>);
+pub type Options = (Option<usize>, Option<String>, String, Option<String>);
 
-fn encoding((layer, pool, regions, resize): &Options) -> striate::Result<Encoding> {
+pub fn encoding((layer, pool, regions, resize): &Options) -> striate::Result<Encoding> {
     let regions = regions.parse()?;
     let pooling = pool
         .as_ref()

@@ -6,6 +6,7 @@ mod coding;
 mod complete;
 mod data;
 mod hierarchy;
+mod jobs;
 mod lateral;
 mod node;
 mod patches;
@@ -23,6 +24,8 @@ mod _core {
     use crate::data::Data;
     #[pymodule_export]
     use crate::hierarchy::{Hierarchy, Recipe, presets};
+    #[pymodule_export]
+    use crate::jobs::{Report, probe};
     #[pymodule_export]
     use crate::lateral::Sublayers;
     #[pymodule_export]

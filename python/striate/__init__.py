@@ -15,6 +15,8 @@ from ._ica import ICA, SubspaceICA, TopographicICA
 from ._parts import Column, Layer, Node, Picture
 from ._patches import assemble_patches, extract_patches
 from ._recipe import presets
+from ._probe import Score, probe
+from ._report import Report, report
 from ._stream import OnlineHierarchy
 from ._table import Clustering, Table, cluster, read_table
 from ._variance import MarkovRandomField, VarianceComponents
@@ -35,6 +37,10 @@ __all__ = [
     "SphericalClustering",
     "SubspaceICA",
     "Table",
+    "Report",
+    "Score",
+    "probe",
+    "report",
     "Transitions",
     "TopographicICA",
     "VarianceComponents",

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _convert, _core, _data
 from ._convert import Floats, Indices
+from ._lateral import Association, Transitions
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,28 @@ class Layer:
         return None if held_out is None else held_out[0]
 
     @property
+    def complex(self) -> Node | None:
+        """The complex sublayer, if any. Its features are pools: weights on the simple neurons."""
+        node = self._sublayers.complex()
+        return None if node is None else Node(node)
+
+    @property
+    def transitions(self) -> Transitions | None:
+        """The directed weights within a node, if it learned them."""
+        arrays = self._sublayers.transitions()
+        return None if arrays is None else Transitions(*arrays, self._sublayers)
+
+    @property
+    def association(self) -> Association | None:
+        """The undirected weights between nodes, if it learned them."""
+        parts = self._sublayers.association()
+        return None if parts is None else Association(tuple(parts[0]), *parts[1:])
+
+    @property
+    def _sublayers(self) -> _core.Sublayers:
+        return _core.Sublayers(self._model, self.number)
+
+    @property
     def columns(self) -> list["Column"]:
         """A column for each neuron."""
         return [
@@ -178,8 +201,7 @@ class Column:
 
     def activation_map(self, sample: ArrayLike, *, n_threads: int | None = None) -> Floats:
         """Its output at each node of the layer, over one sample."""
-        model, grid = self.layer._model, ["", "t", "hw", "thw"][len(self.layer.field)]
+        grid = ["", "t", "hw", "thw"][len(self.layer.field)]
         data = _data.from_samples([sample], grid + "c" * (np.ndim(sample) > len(grid)))
-        options = (self.layer.number, None, "1", None)
-        output = model.encode(data, options, _convert.threads(n_threads))
-        return output.reshape(model.code_shape(data, options))[..., self.neuron].copy()
+        (output,) = self.layer._sublayers.simple_output(data, _convert.threads(n_threads))
+        return output[..., self.neuron].copy()

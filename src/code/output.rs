@@ -16,6 +16,9 @@ pub enum Output {
     States,
     /// `A` itself.
     Activations,
+    /// `max(0, R - threshold * rms(R))`, where `R` is the input's products with the features. Unlike
+    /// the three above it keeps the input's length, which suits pooling and classifiers.
+    Rectified,
     /// The input's code: sparse coefficients, ICA's sources, the causes of variance components or
     /// a field's probabilities. The spherical rule has none.
     Codes,

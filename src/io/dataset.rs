@@ -244,6 +244,20 @@ impl Dataset {
         file.labels.get(index).or(file.labels.first()).map(String::as_str)
     }
 
+    /// A sample's file, place in that and class, without the folders that it is in.
+    pub fn caption(&self, index: usize) -> String {
+        let Origin { path, index: place } = self.origin(index);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_alone = place == 0 && (index + 1 == self.len() || self.origin(index + 1).path != path);
+        let place = if is_alone { String::new() } else { format!(" #{place}") };
+        format!("{name}{place}{}", self.label(index).map(|label| format!(" ({label})")).unwrap_or_default())
+    }
+
+    /// The part that a sample is in, if the data came divided.
+    pub fn part_of(&self, index: usize) -> Option<Part> {
+        self.locate(index).0.part
+    }
+
     fn locate(&self, index: usize) -> (&DataFile, usize) {
         let at = self.ends.partition_point(|&end| end <= index);
         (&self.files[at], index - at.checked_sub(1).map_or(0, |before| self.ends[before]))

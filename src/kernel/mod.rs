@@ -7,11 +7,14 @@ mod algebra;
 mod bank;
 mod contrast;
 mod line;
+mod linear;
 mod moments;
 mod pointwise;
 mod precise;
 mod product;
+mod proximal;
 mod pursuit;
+mod rectify;
 mod rows;
 mod sparse;
 mod spread;
@@ -23,10 +26,13 @@ pub(crate) use line::{
     LANES, Line, add_scaled, all_finite, blend, centre, dot, multiply, norm, normalise, norms,
     prefetch, scale,
 };
+pub(crate) use linear::solve;
 pub(crate) use moments::Moments;
 pub(crate) use pointwise::{laplace_costs, logistic, saturate, shrink};
 pub(crate) use precise::PrecisePursuit;
+pub(crate) use proximal::proximal_step;
 pub(crate) use pursuit::{ActiveSet, Candidate, Merit, Pursuit};
+pub(crate) use rectify::{place_of_peak, pool_rows, rectify, signed_roots};
 pub(crate) use rows::{DenseRows, DenseView, Row, Rows};
 pub(crate) use sparse::SparseRows;
 pub(crate) use spread::spread;

@@ -99,6 +99,11 @@ impl DenseRows {
         self.values_mut().chunks_exact_mut(stride)
     }
 
+    /// Sets memory aside for this many rows in all.
+    pub fn reserve(&mut self, len: usize) {
+        self.lines.reserve_exact((len * self.width.div_ceil(LANES)).saturating_sub(self.lines.len()));
+    }
+
     /// Sets the number of rows. Rows added hold stale values, for the caller to overwrite.
     pub fn resize(&mut self, len: usize) {
         let lines = len * self.width.div_ceil(LANES);

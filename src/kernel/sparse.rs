@@ -213,7 +213,7 @@ impl SparseRows {
         self.filled += count;
     }
 
-    pub(super) fn retain(&mut self, mut keep: impl FnMut(&mut [f32]) -> bool) {
+    pub fn retain(&mut self, mut keep: impl FnMut(&mut [f32]) -> bool) {
         let (mut rows, mut filled, mut start) = (0, 0, 0);
         for index in 0..self.len() {
             let end = self.starts[index + 1];
@@ -235,7 +235,7 @@ impl SparseRows {
 
 /// The greatest value, or 0 if none is positive.
 #[inline(always)]
-fn peak<S: Simd>(simd: S, values: &[f32]) -> f32 {
+pub(super) fn peak<S: Simd>(simd: S, values: &[f32]) -> f32 {
     let (lines, rest) = values.as_chunks();
     let mut peak = f32x16::splat(simd, 0.0);
     for line in lines {

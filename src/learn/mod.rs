@@ -9,6 +9,7 @@ pub(crate) mod batch;
 mod field;
 mod foreign;
 pub(crate) mod ica;
+mod history;
 mod learner;
 mod recipe;
 mod seeds;
@@ -20,6 +21,7 @@ mod tally;
 mod variance;
 
 pub use ica::Convergence;
+pub(crate) use history::History;
 pub use learner::Statistics;
 pub(crate) use learner::{Learner, Part};
 pub use recipe::{NodeRecipe, Rate, Rule, Start};

@@ -63,7 +63,7 @@ impl Column<'_> {
         let mut alone = vec![0.0; node.neurons()];
         alone[self.neuron] = 1.0;
         let values = patches.restore_neurons(node, Row::Dense(&alone));
-        Stack(&self.hierarchy.layers[..self.layer - 1])
+        Stack::of(&self.hierarchy.layers[..self.layer - 1])
             .decode(Sample { shape: patches.shape(), values })
     }
 
@@ -72,7 +72,7 @@ impl Column<'_> {
     /// # Errors
     /// As [`Hierarchy::output`].
     pub fn activation_map(&self, sample: &Sample) -> Result<ArrayD<f32>> {
-        let output = self.hierarchy.output(self.layer, sample)?;
+        let output = self.hierarchy.simple_output(self.layer, sample)?;
         let Layer { node, patches, .. } = self.own_layer();
         let channel = patches.pools(node).map_or(self.neuron, |pools| pools.home(self.neuron));
         Ok(output.view().index_axis(Axis(output.shape.axes), channel).to_owned())

@@ -10,8 +10,7 @@ use super::input::{Input, LONG_CLIP, shapes_of};
 use super::layout::top_grid;
 use super::recipe::validate_resize;
 use super::stack::Stack;
-use super::tap::Tap;
-use crate::code::Codes;
+use crate::code::{Codes, Output};
 use crate::error::{Error, Result, require};
 use crate::kernel::{Row, SparseRows};
 use crate::signal::{Map, Pooler, Pooling, Shape, Size, Source, Window};
@@ -46,6 +45,8 @@ pub struct Encoder<'a> {
     stack: Stack<'a>,
     pooler: Option<Pooler>,
     shape: Shape,
+    /// Whether signs are dropped before pooling.
+    magnitudes: bool,
     /// Samples run together.
     stacked: usize,
 }
@@ -86,14 +87,14 @@ impl Hierarchy {
 
         let shapes = shapes_of(source)?;
         for &(index, shape) in &shapes {
-            top_grid(&input, stack.geometries(), shape)
+            top_grid(&input, stack.fields(), shape)
                 .map_err(|error| error.at(source.name(index)))?;
         }
         let first = input.shape_after(shapes[0].1)?;
         let other = shapes
             .iter()
             .find(|(_, shape)| input.shape_after(*shape).is_ok_and(|shape| shape != first));
-        let mut shape = stack.output_shape(Tap::Output, first.dims);
+        let mut shape = stack.output_shape( first.dims);
         match (&pooler, other) {
             (Some(pooler), _) => shape.dims = pooler.regions,
             (None, Some(&(index, other))) => {
@@ -107,11 +108,17 @@ impl Hierarchy {
             .map_err(|error| error.at(format!("the code of {}", source.name(0))))?;
         let stackable = other.is_none() && input.can_stack();
         let stacked = if stackable { stack.worth_stacking(first.dims, first.channels) } else { 1 };
-        Ok(Encoder { source, input, stack, pooler, shape, stacked })
+        Ok(Encoder { source, input, stack, pooler, shape, magnitudes: false, stacked })
     }
 }
 
 impl Encoder<'_> {
+    pub(crate) fn of_magnitudes(self) -> Self {
+        let recipe = &self.stack.layers[self.stack.layers.len() - 1].recipe;
+        let is_signed = matches!(recipe.output(), Output::Codes | Output::Activations) && !recipe.split_signs;
+        Self { magnitudes: is_signed, ..self }
+    }
+
     /// What a row holds: the grid of nodes or regions, with the neurons varying fastest.
     pub fn shape(&self) -> Shape {
         self.shape
@@ -181,12 +188,16 @@ impl Encoder<'_> {
             rows.fill(pooler.start());
         }
         let mut take = |tile: &Map| match pooler {
+            Some(pooler) if self.magnitudes => {
+                let mut tile = tile.clone();
+                tile.cells.make_magnitudes();
+                pooler.add(&tile, grid.dims, rows);
+            }
             Some(pooler) => pooler.add(tile, grid.dims, rows),
             None => tile.add_to(grid, rows),
         };
         if !self.input.is_long(shape) {
             self.stack.for_each_tile(
-                Tap::Output,
                 &self.input.read(self.source, samples)?,
                 grid,
                 take,
@@ -201,7 +212,7 @@ impl Encoder<'_> {
                 samples.start,
                 self.stack.frames_seen(dims, window),
             )?;
-            self.stack.for_each_tile(Tap::Output, &frames, window, &mut take);
+            self.stack.for_each_tile( &frames, window, &mut take);
         }
         Ok(())
     }

@@ -103,7 +103,7 @@ impl Node {
         if recipe.whiten && whitening.is_none() {
             return Err(Error::data("rows", "every input is blank, expected some to whiten"));
         }
-        Ok(Self { recipe, whitening, rule })
+        Ok(Self { recipe, whitening, rule, curve: Default::default() })
     }
 
     /// Ends a run. A rule that kept its inputs does its work here, reporting draws from
@@ -143,6 +143,7 @@ impl Node {
             let batch = start..span.end.min(start + batch);
             self.code_batch(draws, batch.clone(), &mut workspace.parts);
             self.rule.learn(&workspace.parts, batch.len(), &mut workspace.statistics);
+            self.curve.add(self.rule.tally().clock.offered, workspace.parts.iter().flat_map(Part::fits));
         }
     }
 

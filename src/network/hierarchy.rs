@@ -54,7 +54,7 @@ impl Hierarchy {
     /// # Errors
     /// If there is no such layer.
     pub fn layer(&self, layer: usize) -> Result<&Layer> {
-        Ok(&self.up_to(layer)?.0[layer - 1])
+        Ok(&self.up_to(layer)?.layers[layer - 1])
     }
 
     /// The shape of the first sample that it learned from, with its own channels and sample rate.
@@ -68,7 +68,7 @@ impl Hierarchy {
     /// # Errors
     /// If there is no such layer.
     pub fn field(&self, layer: usize) -> Result<Shape> {
-        let field = self.up_to(layer)?.field();
+        let field = self.up_to(layer)?.at(Tap::Simple).field();
         let rate = self
             .input
             .recipe
@@ -101,6 +101,10 @@ impl Hierarchy {
         self.input.filter(sample.clone())
     }
 
+    pub(crate) fn preprocessed_shape(&self, shape: Shape) -> Result<Shape> {
+        self.input.shape_after(shape)
+    }
+
     /// A layer's output for one sample: its grid of nodes, with a channel for each neuron.
     ///
     /// # Errors
@@ -109,7 +113,8 @@ impl Hierarchy {
         self.tap(Tap::Output, layer, sample)
     }
 
-    /// As [`Hierarchy::output`], but from before a complex sublayer: the strengths that it pools.
+    /// As [`Hierarchy::output`], but at each node and for each simple neuron: before any pooling,
+    /// split or root and, under a complex sublayer, the strengths that it pools.
     ///
     /// # Errors
     /// As [`Hierarchy::output`].
@@ -122,10 +127,10 @@ impl Hierarchy {
     /// # Errors
     /// As [`Hierarchy::output`].
     pub fn winners(&self, layer: usize, sample: &Sample) -> Result<ArrayD<Option<usize>>> {
-        let stack = self.up_to(layer)?;
-        let grid = Window::whole(top_grid(&self.input, stack.geometries(), sample.shape)?);
+        let stack = self.up_to(layer)?.at(Tap::Winners);
+        let grid = Window::whole(top_grid(&self.input, stack.fields(), sample.shape)?);
         let mut winners = vec![None; grid.len()];
-        stack.for_each_tile(Tap::Winners, &self.preprocess(sample)?.into(), grid, |tile| {
+        stack.for_each_tile(&self.preprocess(sample)?.into(), grid, |tile| {
             for (index, node) in tile.window.cells().enumerate() {
                 tile.cell(index)
                     .for_each_nonzero(|winner, _| winners[grid.index(node)] = Some(winner));
@@ -136,9 +141,9 @@ impl Hierarchy {
     }
 
     fn tap(&self, tap: Tap, layer: usize, sample: &Sample) -> Result<Sample> {
-        let stack = self.up_to(layer)?;
-        top_grid(&self.input, stack.geometries(), sample.shape)?;
-        stack.output(tap, &self.preprocess(sample)?.into())
+        let stack = self.up_to(layer)?.at(tap);
+        top_grid(&self.input, stack.fields(), sample.shape)?;
+        stack.output(&self.preprocess(sample)?.into())
     }
 
     /// The preprocessed input that a layer's output stands for, with padding included.
@@ -161,7 +166,7 @@ impl Hierarchy {
             layer,
             format!("1 to {}", self.depth()),
         )?;
-        Ok(Stack(&self.layers[..layer]))
+        Ok(Stack::of(&self.layers[..layer]))
     }
 }
 

@@ -1,13 +1,14 @@
 //! One node, repeated over a grid.
 
+use super::finish::Filters;
+use super::layout::{Fields, pool_geometry};
 use super::patches::Patches;
 use super::stack::Stack;
-use super::tap::{Tap, strongest};
+use super::tap::Tap;
 use super::{Association, HeldOut, LayerRecipe, Node, Transitions};
 use crate::code::Output;
 use crate::error::{Error, Result, counted};
-use crate::kernel::{Row, scale};
-use crate::signal::{Geometry, Overlap, Sample, Shape, Size, Window};
+use crate::signal::{Geometry, Sample, Shape, Size};
 
 /// Patches gathered and coded together.
 pub(super) const BLOCK: usize = 96;
@@ -36,6 +37,10 @@ pub struct Layer {
     pub(super) recipe: LayerRecipe,
     pub(super) patches: Patches,
     pub(super) node: Node,
+    /// For [`Output::Rectified`]. They follow the node.
+    pub(super) filters: Option<Filters>,
+    /// The windows of nodes that are pooled, or each node alone.
+    pub(super) pool: Geometry,
     pub(super) held_out: Option<HeldOut>,
     pub(super) complex: Option<Node>,
     pub(super) transitions: Option<Transitions>,
@@ -51,6 +56,8 @@ impl Layer {
         held_out: Option<HeldOut>,
     ) -> Self {
         Self {
+            filters: (recipe.output() == Output::Rectified).then(|| Filters::of(&node)),
+            pool: pool_geometry(&recipe, patches.axes).expect("the recipe was checked"),
             recipe,
             patches,
             node,
@@ -59,6 +66,16 @@ impl Layer {
             transitions: None,
             association: None,
         }
+    }
+
+    pub(super) fn set_node(&mut self, node: &Node) {
+        self.node.clone_from(node);
+        self.filters.iter_mut().for_each(|filters| *filters = Filters::of(node));
+    }
+
+    /// Where the cells of what `tap` reads lie.
+    pub(super) fn fields(&self, tap: Tap) -> Fields {
+        Fields { patches: self.patches.geometry, pool: if tap == Tap::Output { self.pool } else { Geometry::POINT } }
     }
 
     /// The complex sublayer, if there is one. Its features are pools: weights on
@@ -120,89 +137,17 @@ impl Layer {
     /// If the sample has other axes or channels than the layer takes, or is smaller than a patch.
     pub fn forward(&self, below: &Sample) -> Result<Sample> {
         self.check(below, self.patches.channels)?;
-        if self.patches.geometry.nodes(below.shape.dims).is_none() {
+        let fields = self.fields(Tap::Output);
+        if fields.cells(below.shape.dims).is_none() {
+            let least = Size::of(Fields::joined([fields].into_iter()).patch, self.patches.axes);
             let problem =
-                format!("found {}, expected at least {}", below.shape.size(), self.patch().size());
+                format!("found {}, expected at least {least}", below.shape.size());
             return Err(Error::data("sample", problem));
         }
-        Stack(std::slice::from_ref(self)).output(Tap::Output, &below.clone().into())
+        Stack::of(std::slice::from_ref(self)).output(&below.clone().into())
     }
 
-    /// The grid below that some output stands for: each node's features, weighted by its output
-    /// and with any whitening and blur undone, averaged where patches overlap. Padding is included.
-    ///
-    /// # Errors
-    /// If the layer cannot be inverted; if the sample has other axes or channels than the layer's
-    /// output; or if the result is too large.
-    pub fn backward(&self, output: &Sample) -> Result<Sample> {
-        self.check_invertible()?;
-        self.check(output, self.channels())?;
-        self.lay_out(output)
-    }
-
-    pub(super) fn check_invertible(&self) -> Result<()> {
-        match self.complex {
-            Some(_) => Err(Error::setting(
-                "complex",
-                "a complex sublayer cannot be inverted, as it does not say which of a pool responded",
-            )),
-            None => Ok(()),
-        }
-    }
-
-    /// A grid below that would give this output, to draw an upper feature with. A complex neuron
-    /// is drawn as the strongest of its pool.
-    pub(super) fn imagine(&self, mut output: Sample) -> Result<Sample> {
-        self.check(&output, self.channels())?;
-        output
-            .values
-            .chunks_exact_mut(self.channels())
-            .for_each(|weights| self.keep_strong(weights));
-        let Some(complex) = &self.complex else { return self.lay_out(&output) };
-        let mut simple = Sample::zeros(Shape { channels: self.node.neurons(), ..output.shape });
-        for (pool, weights) in complex.rule.features().iter().enumerate() {
-            let member = strongest(Row::Dense(weights)).unwrap_or(0) as usize;
-            let cells = simple
-                .values
-                .chunks_mut(self.node.neurons())
-                .zip(output.values.chunks(self.channels()));
-            cells.for_each(|(simple, output)| simple[member] += output[pool]);
-        }
-        self.lay_out(&simple)
-    }
-
-    /// Each node's features, under these weights, at the node's place.
-    fn lay_out(&self, output: &Sample) -> Result<Sample> {
-        let Patches { channels, geometry, .. } = self.patches;
-        let geometry = Geometry { padding: [0; 3], ..geometry };
-        let dims = geometry.then(&Geometry { patch: output.shape.dims, ..Geometry::POINT }).patch;
-        let shape = Shape::new(&Shape { dims, ..self.patch() }.to_vec())?;
-        let mut overlap = Overlap::new(Window::whole(dims), channels);
-        let nodes = Window::whole(output.shape.dims).cells();
-        for (node, weights) in nodes.zip(output.values.chunks_exact(output.shape.channels)) {
-            overlap.add(&geometry, node, &self.patches.restore(&self.node, Row::Dense(weights)));
-        }
-        Ok(Sample { shape, values: overlap.mean() })
-    }
-
-    /// Turns weights on this layer's output into the ones to draw its features with.
-    ///
-    /// Codes add up to their input, and are left alone. Any other output says only which features
-    /// are like the input, and there the many weak ones would average to a blur.
-    pub(super) fn keep_strong(&self, weights: &mut [f32]) {
-        if self.recipe.output() == Output::Codes {
-            return;
-        }
-        let strongest = weights.iter().fold(0.0f32, |strongest, &weight| strongest.max(weight));
-        weights
-            .iter_mut()
-            .filter(|weight| **weight < 0.7 * strongest)
-            .for_each(|weight| *weight = 0.0);
-        // Each node counts as much as its strongest weight, however many come close.
-        scale(weights, strongest / weights.iter().sum::<f32>().max(f32::MIN_POSITIVE));
-    }
-
-    fn check(&self, sample: &Sample, channels: usize) -> Result<()> {
+    pub(super) fn check(&self, sample: &Sample, channels: usize) -> Result<()> {
         if (sample.shape.axes, sample.shape.channels) == (self.patches.axes, channels) {
             return Ok(());
         }

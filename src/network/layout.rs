@@ -7,12 +7,36 @@ use super::temporal::along_time;
 use super::{LayerRecipe, Recipe};
 use crate::error::{Error, Result, require};
 use crate::limits;
-use crate::signal::{Dims, Geometry, Shape, Size, Source, volume};
+use crate::signal::{Dims, Geometry, Shape, Size, Source, Window, volume};
+
+/// Where a layer's nodes lie on the grid below, and where its cells lie on the nodes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Fields {
+    pub patches: Geometry,
+    pub pool: Geometry,
+}
+
+impl Fields {
+    /// What a cell of the last of some layers sees, in cells of the grid below the first.
+    pub fn joined(layers: impl Iterator<Item = Self>) -> Geometry {
+        layers.fold(Geometry::POINT, |field, upper| field.then(&upper.patches).then(&upper.pool))
+    }
+
+    /// The grid of cells over a grid `below`, if it is large enough.
+    pub fn cells(&self, below: Dims) -> Option<Dims> {
+        self.pool.nodes(self.patches.nodes(below)?)
+    }
+
+    /// The nodes that a window of cells pools, over a grid `below`.
+    pub fn nodes_under(&self, cells: Window, below: Dims) -> Window {
+        self.pool.seen_by(cells, Window::whole(self.patches.nodes(below).expect("the sample was checked to fit")))
+    }
+}
 
 pub(super) struct Layout {
     pub input: Input,
     /// With every default that depends on the data decided.
-    pub layers: Vec<(LayerRecipe, Geometry)>,
+    pub layers: Vec<(LayerRecipe, Fields)>,
 }
 
 impl Layout {
@@ -46,7 +70,8 @@ impl Layout {
             training_geometry(&decided, geometry, layout.input.axes).map_err(in_layer)?;
             let sees_form = index == 0 && layer.patch.is_some() && volume(geometry.patch) > 2;
             decided.remove_mean.get_or_insert(sees_form);
-            layout.layers.push((decided, geometry));
+            let pool = pool_geometry(&decided, layout.input.axes).map_err(in_layer)?;
+            layout.layers.push((decided, Fields { patches: geometry, pool: Geometry::POINT }));
             grids = layout.grids(&shapes, source)?;
             layer
                 .node
@@ -55,6 +80,8 @@ impl Layout {
             channels = layer.channels(volume(geometry.patch) * channels);
             layout.decide_association(&grids, source.len()).map_err(in_layer)?;
             layout.check_spans(&shapes, source)?;
+            layout.layers[index].1.pool = pool;
+            grids = layout.grids(&shapes, source)?;
         }
         Ok(layout)
     }
@@ -92,7 +119,7 @@ impl Layout {
             for &(at, shape) in shapes {
                 check_span(
                     &self.input,
-                    self.layers.iter().map(|(_, geometry)| geometry),
+                    self.layers.iter().map(|&(_, fields)| fields),
                     shape,
                     span,
                     key,
@@ -105,9 +132,9 @@ impl Layout {
 
     /// The top grid of nodes for each of the shapes.
     fn grids(&self, shapes: &[(usize, Shape)], source: &dyn Source) -> Result<Vec<Dims>> {
-        let geometries = || self.layers.iter().map(|(_, geometry)| geometry);
+        let fields = || self.layers.iter().map(|&(_, fields)| fields);
         let grid = |&(at, shape): &(usize, Shape)| {
-            top_grid(&self.input, geometries(), shape).map_err(|error| error.at(source.name(at)))
+            top_grid(&self.input, fields(), shape).map_err(|error| error.at(source.name(at)))
         };
         shapes.iter().map(grid).collect()
     }
@@ -145,6 +172,21 @@ pub(super) fn geometry_of(recipe: &LayerRecipe, axes: usize) -> Result<Geometry>
     Ok(geometry)
 }
 
+/// The windows of nodes that a layer pools, or each node alone.
+pub(super) fn pool_geometry(recipe: &LayerRecipe, axes: usize) -> Result<Geometry> {
+    if recipe.pool.is_none() {
+        return Ok(Geometry::POINT);
+    }
+    let pool = Geometry {
+        patch: recipe.pool_size.on_grid(axes, 1, "pool_size")?,
+        stride: recipe.pool_stride.unwrap_or(recipe.pool_size).on_grid(axes, 1, "pool_stride")?,
+        padding: recipe.pool_padding.on_grid(axes, 0, "pool_padding")?,
+    };
+    let expected = format!("less than the pool_size of {} along each axis", recipe.pool_size);
+    require((0..3).all(|axis| pool.padding[axis] < pool.patch[axis]), "pool_padding", recipe.pool_padding, expected)?;
+    Ok(pool)
+}
+
 /// Where the patches that a layer learns from lie.
 pub(super) fn training_geometry(
     recipe: &LayerRecipe,
@@ -158,15 +200,15 @@ pub(super) fn training_geometry(
 }
 
 /// The grid of nodes that a stack of layers has over a sample.
-pub(super) fn top_grid<'a>(
+pub(super) fn top_grid(
     input: &Input,
-    layers: impl Iterator<Item = &'a Geometry>,
+    layers: impl Iterator<Item = Fields>,
     shape: Shape,
 ) -> Result<Dims> {
     let filtered = input.shape_after(shape)?;
     let (mut grid, mut field) = (filtered.dims, Geometry::POINT);
-    for (number, geometry) in (1..).zip(layers) {
-        field = field.then(geometry);
+    for (number, Fields { patches: geometry, pool }) in (1..).zip(layers) {
+        field = field.then(&geometry);
         let size = |dims| Size::of(dims, input.axes);
         grid = geometry.nodes(grid).ok_or_else(|| {
             let (found, patch) = (filtered.size(), size(geometry.patch));
@@ -178,6 +220,11 @@ pub(super) fn top_grid<'a>(
                 ),
             };
             Error::data("sample", problem)
+        })?;
+        field = field.then(&pool);
+        grid = pool.nodes(grid).ok_or_else(|| {
+            let (found, window, nodes) = (filtered.size(), size(pool.patch), size(grid));
+            Error::data("sample", format!("found {found}, which is too small for layer {number}'s pool_size of {window}: the layer has {nodes} nodes"))
         })?;
     }
     Ok(grid)
@@ -217,9 +264,9 @@ pub(super) fn spans_of(recipe: &LayerRecipe, axes: usize) -> Result<Vec<(&'stati
 }
 
 /// Checks that the top grid of nodes over a sample holds a window of `span`.
-pub(super) fn check_span<'a>(
+pub(super) fn check_span(
     input: &Input,
-    layers: impl Iterator<Item = &'a Geometry>,
+    layers: impl Iterator<Item = Fields>,
     shape: Shape,
     span: Dims,
     key: &str,

@@ -1,8 +1,11 @@
 //! Nodes, columns, layers and hierarchies: their recipes, their training and their file.
 
+mod backward;
 mod column;
 mod complete;
+mod curve;
 mod encode;
+mod finish;
 mod fit;
 mod hierarchy;
 mod input;
@@ -11,6 +14,7 @@ mod layer;
 mod layout;
 mod model_file;
 mod node;
+mod observe;
 mod online;
 mod patches;
 mod pool;
@@ -35,6 +39,7 @@ pub use fit::HeldOut;
 pub use hierarchy::Hierarchy;
 pub use layer::Layer;
 pub use node::{Node, Usage};
+pub(crate) use observe::Activity;
 pub use online::OnlineNode;
 pub use preset::Preset;
 pub use recipe::{Colour, InputRecipe, LayerRecipe, Recipe};

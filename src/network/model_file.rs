@@ -10,8 +10,9 @@ use safetensors::tensor::TensorView;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::curve::Curve;
 use super::input::Input;
-use super::layout::{association_span, geometry_of, spans_of};
+use super::layout::{association_span, geometry_of, pool_geometry, spans_of};
 use super::patches::Patches;
 use super::sublayers::complex_seed;
 use super::temporal::complex_recipe;
@@ -50,6 +51,8 @@ struct LayerState {
     next_review: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     complex: Option<Counters>,
+    #[serde(default, skip_serializing_if = "Curve::is_empty")]
+    curve: Curve,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -221,6 +224,7 @@ fn put_layer(layer: &Layer, mut file: Section) -> LayerState {
         clock,
         replaced,
         next_review,
+        curve: layer.node.curve.clone(),
         complex: layer.complex().map(|complex| put_node(complex, &mut file.part("complex"))),
     }
 }
@@ -254,9 +258,10 @@ fn take_layer(
     patches.normaliser = Normaliser { blank_below, contrast_floor, ..patches.normaliser };
     let (axes, inputs, neurons) = (patches.axes, patches.shape().values(), recipe.node.neurons);
     spans_of(&recipe, axes)?;
+    pool_geometry(&recipe, axes)?;
     let counters = Counters { clock, replaced, next_review };
     let node = take_node(&recipe.node, inputs, (counters, state.whitening_rank), seed, &mut file)?;
-    let mut layer = Layer::new(recipe, patches, node, state.held_out);
+    let mut layer = Layer::new(recipe, patches, Node { curve: state.curve, ..node }, state.held_out);
     let recipe = &layer.recipe;
 
     require(
@@ -321,5 +326,5 @@ fn take_node(
         )),
         None => None,
     };
-    Ok(Node { recipe: recipe.clone(), whitening, rule })
+    Ok(Node { recipe: recipe.clone(), whitening, rule, curve: Curve::default() })
 }

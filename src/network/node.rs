@@ -64,6 +64,7 @@ pub struct Node {
     pub(super) recipe: NodeRecipe,
     pub(super) whitening: Option<Whitening>,
     pub(super) rule: Learner,
+    pub(super) curve: super::curve::Curve,
 }
 
 impl Node {

@@ -81,20 +81,36 @@ impl OnlineNode {
         let draws = MatrixDraws::in_order(rows);
         draws.matrix.check(self.waiting.width())?;
         check_mask(&self.recipe, draws.is_masked(), true)?;
-        let (mut next, len) = (0, draws.distinct());
-        while next < len {
+        for start in (0..draws.distinct()).step_by(1 << 16) {
             draws.matrix.check_running()?;
-            let (first, left) = (next, len - next);
+            self.learn_span(&draws, start..draws.distinct().min(start + (1 << 16)));
+        }
+        Ok(())
+    }
+
+    pub(super) fn learn_draws(&mut self, draws: &impl Draws) {
+        self.learn_span(draws, 0..draws.distinct());
+    }
+
+    fn learn_span(
+        &mut self,
+        draws: &impl Draws,
+        std::ops::Range { start: mut next, end }: std::ops::Range<usize>,
+    ) {
+        while next < end {
+            let (first, left) = (next, end - next);
             match &mut self.started {
                 Some((node, workspace))
                     if self.waiting.len() == 0 && left >= self.step_at && !draws.is_masked() =>
                 {
-                    next += left.min(1 << 16) / self.step_at * self.step_at;
-                    rayon::scope(|_| node.learn(&draws, first..next, workspace));
+                    next += left / self.step_at * self.step_at;
+                    rayon::scope(|_| node.learn(draws, first..next, workspace));
                 }
                 _ => {
                     next += left.min(self.step_at - self.waiting.len());
-                    draws.gather(first..next, &mut self.waiting);
+                    let mut rows = draws.buffer();
+                    draws.gather(first..next, &mut rows);
+                    rows.iter().for_each(|row| self.waiting.push(row));
                     // Too few directions to start from is no fault while more rows may come.
                     if self.waiting.len() == self.step_at && self.learn_waiting().is_err() {
                         self.step_at *= 2;
@@ -102,7 +118,11 @@ impl OnlineNode {
                 }
             }
         }
-        Ok(())
+    }
+
+    /// The node as it is, without the rows that are waiting, once it has started.
+    pub(super) fn current(&self) -> Option<&Node> {
+        self.started.as_ref().map(|(node, _)| node)
     }
 
     fn learn_waiting(&mut self) -> Result<&mut Node> {

@@ -10,7 +10,6 @@ use super::input::{Input, LONG_CLIP};
 use super::patches::Patches;
 use super::schedule::{Schedule, Visit};
 use super::stack::Stack;
-use super::tap::Tap;
 use crate::error::Result;
 use crate::kernel::{Rows, SparseRows};
 use crate::random;
@@ -36,13 +35,11 @@ pub(super) struct Supply<'a> {
     pub source: &'a dyn Source,
     pub input: &'a Input,
     pub below: Stack<'a>,
-    /// What is read from the top of those.
-    pub tap: Tap,
 }
 
 impl Supply<'_> {
     pub fn channels(&self) -> usize {
-        self.below.channels(self.tap, self.input)
+        self.below.channels(self.input)
     }
 
     /// Hands `visit` up to `most` windows of the top layer's nodes, a row each and well mixed.
@@ -122,7 +119,7 @@ impl Supply<'_> {
                 Piece {
                     nodes,
                     below: self.below.window(
-                        self.tap,
+                        
                         input,
                         patches.geometry.seen_by(nodes, grid),
                     ),

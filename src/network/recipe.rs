@@ -6,7 +6,7 @@ use crate::code::Output;
 use crate::error::{Error, Result, require};
 use crate::learn::NodeRecipe;
 use crate::limits;
-use crate::signal::{Size, check_sample_rate};
+use crate::signal::{LocalPool, Size, check_sample_rate};
 
 /// Everything that decides what a [`Hierarchy`](super::Hierarchy) learns from given data.
 ///
@@ -113,6 +113,21 @@ pub struct LayerRecipe {
     pub output: Option<Output>,
     /// The share of the greatest activation that [`Output::Sharpened`] subtracts, in [0, 1).
     pub cutoff: f64,
+    /// What [`Output::Rectified`] subtracts, as a multiple of the root mean square response.
+    pub threshold: f64,
+    /// Whether to pass up the positive and the negative part of each channel apart: all the
+    /// positive parts, and then all the negative ones.
+    pub split_signs: bool,
+    /// How to summarise each window of nodes, if at all. The next layer then sees a grid of windows.
+    pub pool: Option<LocalPool>,
+    /// The window, in nodes.
+    pub pool_size: Size,
+    /// The step from one window to the next. By default its size.
+    pub pool_stride: Option<Size>,
+    /// Nodes added on each side, as zeros. It must be less than the window.
+    pub pool_padding: Size,
+    /// Whether to take, last of all, the square root of each value's size.
+    pub sqrt: bool,
     /// The neurons of a complex sublayer, or 0 for none. Each pools simple neurons that win in
     /// turn at one place, and the layer passes up the complex neurons' output. It needs time.
     pub complex: usize,
@@ -153,7 +168,14 @@ impl From<NodeRecipe> for LayerRecipe {
             contrast_floor: 0.1,
             output: None,
             cutoff: 0.7,
-            complex: 0,
+            threshold: 1.0,
+split_signs: false,
+pool: None,
+pool_size: 2.into(),
+pool_stride: None,
+pool_padding: 0.into(),
+sqrt: false,
+complex: 0,
             tau: 20,
             complex_eta: 0.1,
             transitions: false,
@@ -186,7 +208,8 @@ impl LayerRecipe {
 
     /// The channels that it passes up, given the values in a patch.
     pub(super) fn channels(&self, inputs: usize) -> usize {
-        if self.complex > 0 { self.complex } else { self.node.channels(inputs, self.output()) }
+        let signed = if self.complex > 0 { self.complex } else { self.node.channels(inputs, self.output()) };
+        signed << usize::from(self.split_signs)
     }
 
     /// Whether any setting is a share of the typical patch's length.
@@ -222,6 +245,11 @@ impl LayerRecipe {
         let passing_up =
             if self.complex > 0 { &NodeRecipe::spherical(self.complex) } else { &self.node };
         passing_up.validate_output(self.output())?;
+        require(self.complex == 0 || self.output() != Output::Rectified, "output", "rectified", "activations, sharpened or states from complex neurons")?;
+        require((0.0..=100.0).contains(&self.threshold), "threshold", self.threshold, "0 to 100")?;
+        validate_size(self.pool_size, "pool_size", 1)?;
+        self.pool_stride.map_or(Ok(()), |stride| validate_size(stride, "pool_stride", 1))?;
+        validate_size(self.pool_padding, "pool_padding", 0)?;
         self.node.validate()?;
         self.validate_sublayers()
     }
@@ -254,7 +282,12 @@ impl LayerRecipe {
         if self.associate {
             self.check_linear("associate")?;
         }
+        let (unpooled, a_pool) = (self.pool.is_none(), "pool = mean, smooth or max");
         let idle = [
+            ("threshold", self.output() != Output::Rectified && self.threshold != usual.threshold, "output = rectified"),
+            ("pool_size", unpooled && self.pool_size != usual.pool_size, a_pool),
+            ("pool_stride", unpooled && self.pool_stride.is_some(), a_pool),
+            ("pool_padding", unpooled && self.pool_padding != usual.pool_padding, a_pool),
             ("tau", complex == 0 && tau != usual.tau, "complex"),
             ("complex_eta", complex == 0 && eta != usual.complex_eta, "complex"),
             (
@@ -318,6 +351,17 @@ impl Recipe {
     #[must_use]
     pub fn thesis(mut self) -> Self {
         self.layers.iter_mut().for_each(|layer| layer.node = layer.node.clone().thesis());
+        self
+    }
+
+    /// Changes every layer to keep the features that learning starts from, as a control. It still
+    /// measures the data's scale and fits any whitening.
+    #[must_use]
+    pub fn untrained(mut self) -> Self {
+        for LayerRecipe { node, transitions, associate, associate_over, .. } in &mut self.layers {
+            (*transitions, *associate, *associate_over) = (false, false, None);
+            if node.rule.is_batch() { node.passes = Some(1) } else { node.samples = Some(1) }
+        }
         self
     }
 

@@ -55,21 +55,21 @@ impl Hierarchy {
     /// As [`Hierarchy::output`], or if a layer below passes up only magnitudes, or cannot be
     /// inverted. To rebuild a sample of which part is hidden, see [`Hierarchy::completer`].
     pub fn reconstruct(&self, layer: usize, sample: &Sample) -> Result<Reconstruction> {
-        let Stack(layers) = self.up_to(layer)?;
-        top_grid(&self.input, Stack(layers).geometries(), sample.shape)?;
+        let layers = self.up_to(layer)?.layers;
+        top_grid(&self.input, Stack::of(layers).at(Tap::Simple).fields(), sample.shape)?;
         for (index, Layer { recipe, .. }) in layers.iter().enumerate() {
             let passed_up = (index + 1 < layer).then(|| recipe.output());
             recipe.node.check_invertible(passed_up).map_err(|error| error.in_layer(index))?;
         }
-        Stack(&layers[..layer - 1]).check_invertible()?;
+        Stack::of(&layers[..layer - 1]).check_invertible()?;
         let input = self.preprocess(sample)?;
         let covered = Shape::new(
             &Shape { dims: tiled_exactly(layers, input.shape.dims), ..input.shape }.to_vec(),
         )?;
         let mut actual = vec![Map::from(extend_edges(&input, covered.dims))];
         for below in &layers[..layer - 1] {
-            let output = Stack(std::slice::from_ref(below))
-                .output(Tap::Output, &actual[actual.len() - 1])?;
+            let output = Stack::of(std::slice::from_ref(below))
+                .output( &actual[actual.len() - 1])?;
             actual.push(output.into());
         }
         let mut estimate = None;

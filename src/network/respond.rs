@@ -68,6 +68,7 @@ impl<'a> Responder<'a> {
                     .iter()
                     .for_each(|row| self.dense.extend_from_slice(&row[..bank.neurons()]));
             }
+            Output::Rectified => unreachable!("a layer rectifies with filters of its own"),
             Output::Codes | Output::Magnitudes | Output::Energies => {
                 let (rule, (workbench, coded)) =
                     self.node.sparse().zip(self.coding.as_mut()).expect("the recipe was checked");

@@ -66,9 +66,9 @@ pub(super) struct Schedule {
 impl Schedule {
     /// Plans `draws` patches for a layer of `geometry` on top of the supply's.
     pub fn new(supply: &Supply, geometry: &Geometry, draws: usize, seed: u64) -> Self {
-        let Supply { source, input, below, tap } = *supply;
+        let Supply { source, input, below } = *supply;
         // A winner takes its place in a sparse row, however many neurons there are.
-        let channels = if tap == Tap::Winners { 4 } else { supply.channels() };
+        let channels = if below.tap == Tap::Winners { 4 } else { supply.channels() };
         let (mut known, mut grids, mut last) = (HashMap::new(), Vec::new(), None);
         let tiling_of: Vec<u32> = (0..source.len())
             .map(|index| match (source.shape(index), last) {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Layer;
 use super::input::Input;
+use super::layout::Fields;
 use super::tap::Tap;
 use crate::error::Result;
 use crate::signal::{Dims, Geometry, Map, Sample, Shape, Window, volume};
@@ -13,105 +14,95 @@ const TILE: usize = 4096;
 
 /// Layers from the bottom up, run on samples that they are known to fit.
 #[derive(Clone, Copy)]
-pub(super) struct Stack<'a>(pub &'a [Layer]);
+pub(super) struct Stack<'a> {
+    pub layers: &'a [Layer],
+    /// What is read from the top one.
+    pub tap: Tap,
+}
 
 impl<'a> Stack<'a> {
-    pub fn geometries(self) -> impl Iterator<Item = &'a Geometry> {
-        self.0.iter().map(|layer| &layer.patches.geometry)
+    pub fn of(layers: &'a [Layer]) -> Self {
+        Self { layers, tap: Tap::Output }
     }
 
-    /// What the top layer's nodes see, in cells of the input.
+    pub fn at(self, tap: Tap) -> Self {
+        Self { tap, ..self }
+    }
+
+    pub fn fields(self) -> impl Iterator<Item = Fields> + use<'a> {
+        let layers = self.layers.iter().zip(1..);
+        layers.map(move |(layer, number)| layer.fields(if number == self.layers.len() { self.tap } else { Tap::Output }))
+    }
+
+    /// What a cell of the top grid sees, in cells of the input.
     pub fn field(self) -> Geometry {
-        self.geometries().fold(Geometry::POINT, |field, upper| field.then(upper))
+        Fields::joined(self.fields())
     }
 
-    /// The top grid of nodes over an input of `dims`.
+    /// The top grid over an input of `dims`.
     pub fn grid(self, dims: Dims) -> Dims {
-        self.geometries().fold(dims, |grid, geometry| {
-            geometry.nodes(grid).expect("the sample was checked to fit")
-        })
+        self.fields().fold(dims, |grid, fields| fields.cells(grid).expect("the sample was checked to fit"))
     }
 
     /// How many samples of `dims` to stack: enough to fill the kernels' blocks, few enough for cache.
     pub fn worth_stacking(self, dims: Dims, channels: usize) -> usize {
-        let nodes = volume(Self(&self.0[..self.0.len().min(1)]).grid(dims));
+        let nodes = volume(Self::of(&self.layers[..self.layers.len().min(1)]).at(Tap::Simple).grid(dims));
         (TILE / nodes).min((1 << 16) / (volume(dims) * channels)).clamp(1, 96)
     }
 
-    /// A window of the top layer's nodes, computed from only as much of the input as it sees.
-    pub fn window(self, tap: Tap, input: &Map, window: Window) -> Map {
-        match self.0.split_last() {
-            None => input.crop(window),
-            Some((top, [])) => top.apply(tap, input, window),
-            Some((top, below)) => {
-                let grid = Window::whole(Self(below).grid(input.window.end()));
-                top.apply(
-                    tap,
-                    &Self(below).window(
-                        Tap::Output,
-                        input,
-                        top.patches.geometry.seen_by(window, grid),
-                    ),
-                    window,
-                )
-            }
+    /// A window of the top grid, computed from only as much of the input as it sees.
+    pub fn window(self, input: &Map, window: Window) -> Map {
+        let Some((top, below)) = self.layers.split_last() else { return input.crop(window) };
+        let (below, fields) = (Self::of(below), top.fields(self.tap));
+        let grid = below.grid(input.window.end());
+        let nodes = fields.nodes_under(window, grid);
+        if below.layers.is_empty() {
+            return top.read(self.tap, input, nodes, window);
         }
+        top.read(self.tap, &below.window(input, fields.patches.seen_by(nodes, Window::whole(grid))), nodes, window)
     }
 
-    /// The frames, of a clip of `dims`, that a window of the top layer's nodes sees.
+    /// The frames, of a clip of `dims`, that a window of the top grid sees.
     pub fn frames_seen(self, dims: Dims, window: Window) -> Range<usize> {
-        match self.0.split_last() {
-            None => window.start[0]..window.end()[0],
-            Some((top, below)) => Self(below).frames_seen(
-                dims,
-                top.patches.geometry.seen_by(window, Window::whole(Self(below).grid(dims))),
-            ),
-        }
+        let Some((top, below)) = self.layers.split_last() else { return window.start[0]..window.end()[0] };
+        let (below, fields) = (Self::of(below), top.fields(self.tap));
+        let grid = below.grid(dims);
+        below.frames_seen(dims, fields.patches.seen_by(fields.nodes_under(window, grid), Window::whole(grid)))
     }
 
-    /// Hands a window of the top layer's output to `visit`, tile by tile, in order.
-    pub fn for_each_tile(self, tap: Tap, input: &Map, window: Window, visit: impl FnMut(&Map)) {
-        let per_node = self
-            .geometries()
-            .skip(1)
-            .fold(1usize, |nodes, layer| nodes.saturating_mul(volume(layer.stride)));
-        let tile = window.tile_of_at_most((TILE / per_node).max(64));
-        window.map_tiles(tile, |tile| self.window(tap, input, tile), visit);
+    /// Hands a window of the top grid to `visit`, tile by tile, in order.
+    pub fn for_each_tile(self, input: &Map, window: Window, visit: impl FnMut(&Map)) {
+        let strides = self.fields().flat_map(|fields| [fields.patches.stride, fields.pool.stride]);
+        let per_cell = strides.skip(1).fold(1usize, |nodes, stride| nodes.saturating_mul(volume(stride)));
+        let tile = window.tile_of_at_most((TILE / per_cell).max(64));
+        window.map_tiles(tile, |tile| self.window(input, tile), visit);
     }
 
     pub fn check_invertible(self) -> Result<()> {
-        let mut layers = self.0.iter().enumerate();
-        layers.try_for_each(|(index, layer)| {
-            layer.check_invertible().map_err(|error| error.in_layer(index))
-        })
+        let mut layers = self.layers.iter().enumerate();
+        layers.try_for_each(|(index, layer)| layer.check_invertible().map_err(|error| error.in_layer(index)))
     }
 
     /// Projects the top layer's output down to the input.
     pub fn decode(self, output: Sample) -> Result<Sample> {
-        self.0.iter().rev().try_fold(output, |output, layer| layer.imagine(output))
+        self.layers.iter().rev().try_fold(output, |output, layer| layer.imagine(output))
     }
 
-    /// The channels that a layer above these sees.
-    pub fn channels(self, tap: Tap, input: &Input) -> usize {
-        self.0.last().map_or(input.channels_after(), |layer| layer.channels_at(tap))
+    /// The channels of the top grid.
+    pub fn channels(self, input: &Input) -> usize {
+        self.layers.last().map_or(input.channels_after(), |layer| layer.channels_at(self.tap))
     }
 
-    /// The shape of the top layer's output over an input of `dims`.
-    pub fn output_shape(self, tap: Tap, dims: Dims) -> Shape {
-        let top = self.0.last().expect("there is a layer");
-        Shape {
-            axes: top.patches.axes,
-            dims: self.grid(dims),
-            channels: top.channels_at(tap),
-            rate: 0,
-        }
+    /// The shape of the top grid over an input of `dims`.
+    pub fn output_shape(self, dims: Dims) -> Shape {
+        let top = self.layers.last().expect("there is a layer");
+        Shape { axes: top.patches.axes, dims: self.grid(dims), channels: top.channels_at(self.tap), rate: 0 }
     }
 
-    pub fn output(self, tap: Tap, input: &Map) -> Result<Sample> {
-        let mut output =
-            Sample::zeros(Shape::new(&self.output_shape(tap, input.window.dims).to_vec())?);
+    pub fn output(self, input: &Map) -> Result<Sample> {
+        let mut output = Sample::zeros(Shape::new(&self.output_shape(input.window.dims).to_vec())?);
         let grid = Window::whole(output.shape.dims);
-        self.for_each_tile(tap, input, grid, |tile| tile.add_to(grid, &mut output.values));
+        self.for_each_tile(input, grid, |tile| tile.add_to(grid, &mut output.values));
         Ok(output)
     }
 }

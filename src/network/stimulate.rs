@@ -18,7 +18,7 @@ impl Hierarchy {
         stimuli: usize,
         stimulus: impl Fn(usize, Dims) -> f32 + Sync,
     ) -> Result<Array2<f32>> {
-        let (stack, tap) = (self.up_to(layer)?, if simple { Tap::Strengths } else { Tap::Output });
+        let stack = self.up_to(layer)?.at(if simple { Tap::Strengths } else { Tap::Output });
         let field = stack.field();
         // The first node that sees no padding.
         let node: Dims =
@@ -26,7 +26,7 @@ impl Hierarchy {
         let dims: Dims = std::array::from_fn(|axis| {
             node[axis] * field.stride[axis] + field.patch[axis] - field.padding[axis]
         });
-        let (channels, neurons) = (self.input.channels_after(), stack.channels(tap, &self.input));
+        let (channels, neurons) = (self.input.channels_after(), stack.channels(&self.input));
         Shape::new(&[dims[0], dims[1], dims[2], channels])?;
         let amplitude = self.layers[0].patches.normaliser.blank_below.max(0.5);
         let mut responses = vec![0.0; stimuli * neurons];
@@ -37,7 +37,7 @@ impl Hierarchy {
                 .flat_map(|cell| std::iter::repeat_n(amplitude * stimulus(index, cell), channels));
             let input = Map { window, channels, cells: Cells::Dense(values.collect()) };
             stack
-                .window(tap, &input, Window { start: node, dims: [1; 3] })
+                .window(&input, Window { start: node, dims: [1; 3] })
                 .cell(0)
                 .copy_to(response);
         });

@@ -5,7 +5,7 @@ use super::respond::Responder;
 use super::temporal::pool_responses;
 use super::{Layer, LayerRecipe};
 use crate::code::Output;
-use crate::kernel::{DenseRows, Row, Rows, SparseRows};
+use crate::kernel::{DenseRows, Row, Rows, SparseRows, norm, place_of_peak, rectify};
 use crate::learn::Rule;
 use crate::signal::{Cells, Map, Window};
 
@@ -27,15 +27,30 @@ impl Layer {
     pub(super) fn channels_at(&self, tap: Tap) -> usize {
         match tap {
             Tap::Output => self.channels(),
-            Tap::Simple if self.complex.is_none() => self.channels(),
+            Tap::Simple if self.complex.is_none() => self.channels() >> usize::from(self.recipe.split_signs),
             Tap::Simple | Tap::Strengths | Tap::Winners => self.node.neurons(),
             Tap::Terms => self.recipe.terms(),
         }
     }
 
-    /// Reads a window of nodes. `below` must hold all that they see.
+    /// Reads a window of `cells`, which are the `nodes` unless those are pooled. `below` must hold
+    /// all that they see.
+    pub(super) fn read(&self, tap: Tap, below: &Map, nodes: Window, cells: Window) -> Map {
+        if tap == Tap::Output && self.recipe.finishes() {
+            Map { window: cells, channels: self.channels(), cells: self.finished(below, nodes, cells) }
+        } else {
+            self.apply(tap, below, nodes)
+        }
+    }
+
+    /// As [`Layer::read`], but the output stops before it is split, pooled or rooted.
     pub(super) fn apply(&self, tap: Tap, below: &Map, window: Window) -> Map {
         let cells = match (tap, &self.complex) {
+            (Tap::Output | Tap::Simple, None) if self.filters.is_some() => {
+                let mut cells = Cells::Dense(Vec::new());
+                self.for_each_rectified(below, window, false, |rows| cells.extend(&rows.into()));
+                cells
+            }
             (Tap::Output | Tap::Simple, None) => self.respond(self.recipe.output(), below, window),
             (Tap::Output, Some(complex)) => {
                 pool_responses(complex, &self.recipe, self.strengths(below, window))
@@ -56,7 +71,8 @@ impl Layer {
             }
             (Tap::Terms, _) => Cells::Sparse(self.terms(below, window)),
         };
-        Map { window, channels: self.channels_at(tap), cells }
+        let unsplit = usize::from(tap == Tap::Output && self.recipe.split_signs);
+        Map { window, channels: self.channels_at(tap) >> unsplit, cells }
     }
 
     pub(super) fn responder(&self, output: Output, rows: usize) -> Responder<'_> {
@@ -74,7 +90,7 @@ impl Layer {
     }
 
     /// Hands the prepared patches of a window of nodes to `visit`, a few at a time and in order.
-    fn for_each_block(&self, below: &Map, window: Window, mut visit: impl FnMut(&mut Rows)) {
+    pub(super) fn for_each_block(&self, below: &Map, window: Window, mut visit: impl FnMut(&mut Rows)) {
         let (mut rows, mut nodes) = (self.patches.buffer(below), window.cells());
         for _ in 0..window.len().div_ceil(BLOCK) {
             rows.clear();
@@ -88,36 +104,35 @@ impl Layer {
     /// How strongly each simple neuron responds, never less than 0. A spherical neuron is silent
     /// for the opposite of its feature. Under the other rules a feature serves for both signs.
     pub(super) fn strengths(&self, below: &Map, window: Window) -> Rows {
-        let neurons = self.node.neurons();
-        let is_spherical = self.recipe.node.rule == Rule::Spherical;
-        let own = self.recipe.node.usual_output();
-        let mut rows =
-            match self.respond(if is_spherical { Output::Activations } else { own }, below, window)
-            {
-                Cells::Sparse(rows) => Rows::Sparse(rows),
-                Cells::Dense(values) => {
-                    let mut rows = DenseRows::zeros(window.len(), neurons);
-                    rows.iter_mut()
-                        .zip(values.chunks(neurons))
-                        .for_each(|(row, values)| row[..neurons].copy_from_slice(values));
-                    Rows::Dense(rows)
+        let (neurons, bank) = (self.node.neurons(), self.node.rule.bank());
+        let [mut strengths, mut products] = [(); 2].map(|()| DenseRows::new(neurons));
+        strengths.reserve(window.len());
+        if self.recipe.node.rule == Rule::Spherical {
+            self.for_each_block(below, window, |rows| {
+                self.node.whiten(rows);
+                bank.products(&*rows, &mut products);
+                for (products, input) in products.iter().zip(rows.iter()) {
+                    let length = norm(input.values());
+                    rectify(products, if length.is_normal() { length.recip() } else { 0.0 }, 0.0, strengths.grow());
                 }
-            };
-        let opposite = if is_spherical { 0.0 } else { -1.0 };
-        rows.retain(|row| {
-            row.iter_mut().for_each(|value| *value *= if *value > 0.0 { 1.0 } else { opposite });
-            true
-        });
-        rows
+            });
+            return Rows::Dense(strengths);
+        }
+        let mut cells = self.respond(self.recipe.node.usual_output(), below, window);
+        cells.make_magnitudes();
+        match cells {
+            Cells::Sparse(rows) => Rows::Sparse(rows),
+            Cells::Dense(values) => {
+                values.chunks(neurons).for_each(|row| strengths.push(Row::Dense(row)));
+                Rows::Dense(strengths)
+            }
+        }
     }
 }
 
 /// The neuron of greatest strength, the first on ties, unless all are silent.
 pub(super) fn strongest(strengths: Row) -> Option<u32> {
-    let values = strengths.values();
-    // Floats that are not negative sort as their bits do, and whole numbers vectorise.
-    let peak = values.iter().map(|value| value.to_bits() as i32).max().filter(|&peak| peak > 0)?;
-    let at = values.iter().position(|value| value.to_bits() as i32 == peak)?;
+    let at = place_of_peak(strengths.values())?;
     Some(if let Row::Sparse { columns, .. } = strengths { columns[at] } else { at as u32 })
 }
 

@@ -2,12 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use super::layout::{Layout, training_geometry};
+use super::layout::{Fields, Layout, training_geometry};
 use super::patches::Patches;
 use super::pool::{CropPool, Supply};
 use super::schedule::{Schedule, Visit};
 use super::stack::Stack;
-use super::tap::Tap;
 use super::{Hierarchy, Layer, LayerRecipe, Node, Recipe, sublayers};
 use crate::error::{Error, Result};
 use crate::kernel::norm;
@@ -56,13 +55,13 @@ impl Hierarchy {
     ) -> Result<Self> {
         let Layout { input, layers: planned } = Layout::new(recipe, source)?;
         let mut layers = Vec::new();
-        for (index, (layer, geometry)) in planned.into_iter().enumerate() {
+        for (index, (layer, Fields { patches: geometry, .. })) in planned.into_iter().enumerate() {
             let features = layer.node.run_length();
             let total = features + sublayers::planned_draws(&layer).iter().sum::<usize>();
             let mut report =
                 |drawn| Progress { layer: index + 1, drawn, total }.tell(&mut progress);
             report(0)?;
-            let supply = Supply { source, input: &input, below: Stack(&layers), tap: Tap::Output };
+            let supply = Supply { source, input: &input, below: Stack::of(&layers) };
             let seed = layer_seed(recipe.seed, index);
             let drawn_at = training_geometry(&layer, geometry, input.axes)?;
             // On a worker, the steps of a batch need not wake a thread to begin or to end.
@@ -147,7 +146,7 @@ impl<'a> Run<'a> {
             let visits = self.schedule.next_pool(0, total - last - drawn);
             pool = self.fill(&visits, drawn)?;
         }
-        node.finish(report).map_err(|error| error.in_layer(self.supply.below.0.len()))?;
+        node.finish(report).map_err(|error| error.in_layer(self.supply.below.layers.len()))?;
         self.recipe.node = node.recipe().clone();
 
         let mut score = None;
@@ -175,7 +174,7 @@ impl<'a> Run<'a> {
                 Ok(node) => return Ok((node, pool)),
                 // Data that is nearly all blank or repeated may have more directions further on.
                 Err(_) if pool.distinct() < most => least = most.min(4 * pool.distinct()),
-                Err(error) => return Err(error.in_layer(self.supply.below.0.len())),
+                Err(error) => return Err(error.in_layer(self.supply.below.layers.len())),
             }
             self.schedule.rewind();
         }

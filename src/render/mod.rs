@@ -3,7 +3,9 @@
 mod arranged;
 mod mosaic;
 mod picture;
+mod report;
 mod tile;
 
 pub use mosaic::Mosaic;
 pub use picture::save_png;
+pub use report::{Examples, Report};

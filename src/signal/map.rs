@@ -1,7 +1,7 @@
 //! Part of a sample or of a layer's output, and the gathering of patches from it.
 
 use super::{Dims, Geometry, Sample, Window};
-use crate::kernel::{LANES, Row, Rows, SparseRows};
+use crate::kernel::{DenseRows, LANES, Row, Rows, SparseRows};
 
 /// The channel vectors of a window of a grid.
 #[derive(Clone, Debug)]
@@ -18,7 +18,27 @@ pub(crate) enum Cells {
     Sparse(SparseRows),
 }
 
+impl From<&DenseRows> for Cells {
+    fn from(rows: &DenseRows) -> Self {
+        let mut values = Vec::with_capacity(rows.len() * rows.width());
+        rows.iter().for_each(|row| values.extend_from_slice(&row[..rows.width()]));
+        Self::Dense(values)
+    }
+}
+
 impl Cells {
+    /// Drops the sign of every value.
+    pub fn make_magnitudes(&mut self) {
+        let unsigned = |values: &mut [f32]| values.iter_mut().for_each(|value| *value = value.abs());
+        match self {
+            Self::Dense(values) => unsigned(values),
+            Self::Sparse(rows) => rows.retain(|row| {
+                unsigned(row);
+                true
+            }),
+        }
+    }
+
     /// Adds more cells, of the same layout, after these.
     pub fn extend(&mut self, more: &Self) {
         match (self, more) {
@@ -150,7 +170,6 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::kernel::DenseRows;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]

@@ -61,6 +61,34 @@ impl Source for Vec<Sample> {
     }
 }
 
+/// Some of a source's samples.
+pub(crate) struct Subset<'a> {
+    pub source: &'a dyn Source,
+    pub indices: &'a [usize],
+}
+
+impl Source for Subset<'_> {
+    fn len(&self) -> usize {
+        self.indices.len()
+    }
+
+    fn shape(&self, index: usize) -> Shape {
+        self.source.shape(self.indices[index])
+    }
+
+    fn read(&self, index: usize) -> Result<Sample> {
+        self.source.read(self.indices[index])
+    }
+
+    fn read_frames(&self, index: usize, frames: Range<usize>) -> Result<Sample> {
+        self.source.read_frames(self.indices[index], frames)
+    }
+
+    fn name(&self, index: usize) -> String {
+        self.source.name(self.indices[index])
+    }
+}
+
 /// The slices of a borrowed array along its first axis, in any memory layout.
 ///
 /// ```

@@ -1,14 +1,15 @@
-//! Jobs that researchers do with features, each in one call.
+//! Whole jobs that features are put to.
 
 mod accuracy;
 mod cluster;
+mod gabor;
+mod probe;
+mod survey;
 mod tuning;
 
 pub use accuracy::{Spread, matched_accuracy};
 pub use cluster::{Clustering, TableClusterer};
-pub use tuning::Tuning;
-mod gabor;
-
-pub use accuracy::{Spread, matched_accuracy};
-pub use cluster::{Clustering, TableClusterer};
 pub use gabor::Gabor;
+pub use probe::{Control, Labels, Loss, Probe, Score};
+pub use survey::Neuron;
+pub use tuning::Tuning;

@@ -1,5 +1,6 @@
 //! The public API against independent answers. One binary, because each takes long to link.
 
+mod classifying;
 mod coding;
 mod completion;
 mod dictionary_learning;
@@ -9,6 +10,7 @@ mod model_file;
 mod reading;
 mod recipe;
 mod reconstruction;
+mod report;
 mod spherical;
 mod stream;
 mod support;

@@ -26,6 +26,15 @@ pub struct Encode {
     #[arg(short, long, value_name = "OUT.npy")]
     output: PathBuf,
 
+    #[command(flatten)]
+    encoding: EncodingFlags,
+
+    #[command(flatten)]
+    reading: Reading,
+}
+
+#[derive(clap::Args)]
+pub struct EncodingFlags {
     /// The layer, counted from 1 [default: the top one]
     #[arg(long, value_name = "N")]
     layer: Option<usize>,
@@ -41,15 +50,22 @@ pub struct Encode {
     /// Stretch every picture to this height and width first
     #[arg(long, value_name = "HxW")]
     resize: Option<Size>,
+}
 
-    #[command(flatten)]
-    reading: Reading,
+impl EncodingFlags {
+    pub fn encoding(&self) -> Encoding {
+        let pooling = self.pool.as_ref().map(|pool| Pooling {
+            pool: if pool == "max" { Pool::Max } else { Pool::Mean },
+            regions: self.regions.unwrap_or(1.into()),
+        });
+        Encoding { layer: self.layer, pooling, resize: self.resize }
+    }
 }
 
 impl Encode {
     pub fn run(self, console: Console) -> Result<()> {
         let hierarchy = Hierarchy::load(&self.model)?;
-        let layer = self.layer.unwrap_or(hierarchy.depth());
+        let layer = self.encoding.layer.unwrap_or(hierarchy.depth());
         hierarchy.layer(layer)?;
         outputs::check_result(&self.output, &["npy", "npz"], [self.model.as_path()])?;
         let data = self.reading.open_for(&hierarchy, &self.data, console)?;
@@ -57,12 +73,7 @@ impl Encode {
         outputs::check_writable(&self.output, data.inputs())?;
         outputs::check_result(&origins, &["csv"], data.inputs())?;
 
-        let pooling = self.pool.map(|pool| Pooling {
-            pool: if pool == "max" { Pool::Max } else { Pool::Mean },
-            regions: self.regions.unwrap_or(1.into()),
-        });
-        let encoder = hierarchy
-            .encoder(&data, Encoding { layer: Some(layer), pooling, resize: self.resize })?;
+        let encoder = hierarchy.encoder(&data, self.encoding.encoding())?;
         let (row, shape) = (encoder.shape().to_vec(), [data.len(), encoder.shape().values()]);
         let mut writer = match outputs::has_ending(&self.output, "npz") {
             true => Writer::Sparse(SparseWriter::create(&self.output, shape[1])?),

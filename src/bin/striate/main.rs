@@ -10,8 +10,10 @@ mod mask;
 mod outputs;
 mod predict;
 mod preset;
+mod probe;
 mod recipe;
 mod reconstruct;
+mod report;
 mod show;
 mod summary;
 mod train;
@@ -48,6 +50,8 @@ enum Command {
     Export(export::Export),
     Encode(encode::Encode),
     Reconstruct(reconstruct::Reconstruct),
+    Probe(probe::Probe),
+    Report(report::Report),
     Predict(predict::Predict),
     Cluster(cluster::Cluster),
 }
@@ -62,6 +66,8 @@ fn run(Cli { command, console, threads }: Cli) -> Result<()> {
         Command::Export(command) => command.run(console),
         Command::Encode(command) => command.run(console),
         Command::Reconstruct(command) => command.run(console),
+        Command::Probe(command) => command.run(console),
+        Command::Report(command) => command.run(console),
         Command::Predict(command) => command.run(console),
         Command::Cluster(command) => command.run(console),
     }

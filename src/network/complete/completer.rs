@@ -11,6 +11,7 @@ use crate::kernel::Bank;
 use crate::network::layout::top_grid;
 use crate::network::reconstruct::tiled_exactly;
 use crate::network::stack::Stack;
+use crate::network::tap::Tap;
 use crate::network::temporal::lacking;
 use crate::network::{Hierarchy, Reconstruction};
 use crate::signal::{Cells, Dims, Geometry, Map, Sample, Shape, Window};
@@ -80,7 +81,7 @@ impl Hierarchy {
         let (first, inference) = (&self.layers[0], completion.inference(hidden.is_some())?);
         let upper = completion.feedback.then(|| prior_layer(&self.layers)).transpose()?;
         let layers = &self.layers[..1 + usize::from(completion.feedback)];
-        top_grid(&self.input, Stack(layers).geometries(), shape)?;
+        top_grid(&self.input, Stack::of(layers).at(Tap::Simple).fields(), shape)?;
         first.recipe.check_linear(if hidden.is_some() { "mask" } else { "feedback" })?;
         let filtered = self.input.shape_after(shape)?;
         let hidden = hidden.map(|hidden| self.mask_for(shape, filtered, hidden)).transpose()?;

@@ -8,13 +8,13 @@ use ndarray::ArrayD;
 
 use self::stage::Stage;
 use super::input::Input;
-use super::layout::{Layout, top_grid};
+use super::layout::{Fields, Layout, top_grid};
 use super::temporal::time_axis;
 use super::train::layer_seed;
 use super::{Hierarchy, LayerRecipe, Recipe};
 use crate::error::{Error, Result, require};
 use crate::limits;
-use crate::signal::{Geometry, Map, Sample, Shape, Source, Window, volume};
+use crate::signal::{Map, Sample, Shape, Source, Window, volume};
 
 /// A [`Hierarchy`] that takes one frame at a time, and answers while it goes on learning.
 ///
@@ -101,11 +101,11 @@ impl OnlineHierarchy {
         }
         let axes = frame.axes + usize::from(has_time);
         let Layout { mut input, layers } = Layout::new(recipe, &Endless(endless(frame, axes)))?;
-        let field = layers.iter().fold(Geometry::POINT, |field, (_, upper)| field.then(upper));
+        let field = Fields::joined(layers.iter().map(|&(_, fields)| fields));
         time_axis(axes).inspect(|&time| input.example[time] = field.patch[time]);
         let (mut stages, mut channels) = (Vec::new(), input.channels_after());
         let mut grid = input.shape_after(endless(frame, axes))?.dims;
-        for (index, (layer, geometry)) in layers.into_iter().enumerate() {
+        for (index, (layer, Fields { patches: geometry, pool })) in layers.into_iter().enumerate() {
             grid = geometry.nodes(grid).expect("the layout was checked");
             let below = channels;
             channels = layer.channels(volume(geometry.patch) * below);
@@ -115,6 +115,7 @@ impl OnlineHierarchy {
                 Shape { axes, dims: grid, channels: below, rate: 0 },
                 layer_seed(recipe.seed, index),
             );
+            grid = pool.nodes(grid).expect("the layout was checked");
             stages.push(stage.map_err(|error| error.in_layer(index))?);
         }
         Self::of(recipe.seed, input, stages)
@@ -123,7 +124,7 @@ impl OnlineHierarchy {
     /// Lets a trained hierarchy go on learning from where it stopped.
     ///
     /// # Errors
-    /// If it takes spectrograms, which a frame is too short for.
+    /// If it takes spectrograms or pools over time, which a frame is too short for.
     pub fn resume(Hierarchy { seed, input, layers }: Hierarchy) -> Result<Self> {
         let stages = layers
             .into_iter()
@@ -140,6 +141,10 @@ impl OnlineHierarchy {
             window,
             "0, with each frame a spectrum of your own",
         )?;
+        let spans_time = |stage: &Stage| time_axis(input.axes).is_some_and(|time| stage.fields().pool.patch[time].max(stage.fields().pool.stride[time]) > 1);
+        if let Some(index) = stages.iter().position(spans_time) {
+            return Err(Error::setting("pool_size", "found a pool over time, expected one within a frame, such as 2x2").in_layer(index));
+        }
         Ok(Self { seed, input, stages, shape: None })
     }
 
@@ -177,8 +182,8 @@ impl OnlineHierarchy {
                 Err(not_a_frame(frame, if self.frame_axes() == 0 { "a row" } else { "an image" }))
             }
             _ => {
-                let geometries = self.stages.iter().map(|stage| &stage.patches.geometry);
-                top_grid(&self.input, geometries, endless(frame, self.input.axes))
+                let fields = self.stages.iter().map(Stage::fields);
+                top_grid(&self.input, fields, endless(frame, self.input.axes))
                     .map(drop)
                     .map_err(|error| error.at("frame"))
             }

@@ -7,7 +7,7 @@ use super::memory::Memory;
 use super::recent::Recent;
 use crate::error::{Error, Result, require};
 use crate::kernel::norm;
-use crate::network::layout::association_span;
+use crate::network::layout::{Fields, association_span, pool_geometry};
 use crate::network::patches::Patches;
 use crate::network::pool::CropPool;
 use crate::network::tap::{Tap, strongest};
@@ -19,7 +19,7 @@ use crate::signal::{Cells, Geometry, Map, Shape, Window};
 #[derive(Clone, Debug)]
 pub(super) struct Stage {
     recipe: LayerRecipe,
-    pub patches: Patches,
+    patches: Patches,
     seed: u64,
     learner: OnlineNode,
     /// What answers, with a copy of the learner's node, once that has started.
@@ -100,6 +100,11 @@ impl Stage {
         }
     }
 
+    pub fn fields(&self) -> Fields {
+        let pool = pool_geometry(&self.recipe, self.patches.axes).expect("the recipe was checked");
+        Fields { patches: self.patches.geometry, pool }
+    }
+
     pub fn cut(&mut self) {
         self.output = None;
         self.below.clear();
@@ -124,7 +129,7 @@ impl Stage {
             (Some(node), Some(layer))
                 if node.rule.tally().clock != layer.node.rule.tally().clock =>
             {
-                layer.node.clone_from(node)
+                layer.set_node(node)
             }
             (Some(node), None) => {
                 self.layer =
@@ -194,38 +199,33 @@ impl Stage {
 /// The output of some nodes, unless a complex sublayer has yet to start; and their winners, if the
 /// layer learns from time.
 fn answer(layer: &Layer, below: &Map, nodes: Window) -> (Option<Map>, Vec<Option<u32>>) {
-    let of_tile = |tile: Window| -> (Option<Cells>, Vec<Option<u32>>) {
-        if layer.recipe.complex > 0 {
+    let cells = Window { dims: layer.pool.nodes(nodes.dims).expect("the frame was checked to fit"), ..nodes };
+    let (outputs, winners): (Vec<_>, Vec<Vec<_>>) = if let Some(complex) = layer.complex.as_ref().filter(|_| !layer.recipe.finishes()) {
+        // One set of products serves for both.
+        let both = |tile| {
             let strengths = layer.strengths(below, tile);
             let winners = strengths.iter().map(strongest).collect();
-            return (
-                layer
-                    .complex
-                    .as_ref()
-                    .map(|complex| pool_responses(complex, &layer.recipe, strengths)),
-                winners,
-            );
-        }
-        let winners = layer.recipe.transitions.then(|| layer.apply(Tap::Winners, below, tile));
-        let winners =
-            winners.iter().flat_map(|map| (0..tile.len()).map(|node| strongest(map.cell(node))));
-        (Some(layer.apply(Tap::Output, below, tile).cells), winners.collect())
+            (pool_responses(complex, &layer.recipe, strengths), winners)
+        };
+        in_rows(nodes, both).into_iter().unzip()
+    } else {
+        let output = |tile| layer.read(Tap::Output, below, layer.pool.seen_by(tile, nodes), tile).cells;
+        let winners = |tile: Window| {
+            let states = layer.apply(Tap::Winners, below, tile);
+            (0..tile.len()).map(|node| strongest(states.cell(node))).collect()
+        };
+        let has_started = layer.complex.is_some() || layer.recipe.complex == 0;
+        (if has_started { in_rows(cells, output) } else { Vec::new() }, if layer.recipe.uses_time() { in_rows(nodes, winners) } else { Vec::new() })
     };
-    // Whole rows of nodes, so that the tiles join end to end.
-    let tile = [1, (288 / nodes.dims[2]).max(1), nodes.dims[2]];
-    let parts: Vec<_> = (0..nodes.tiling(tile).len())
-        .into_par_iter()
-        .map(|index| of_tile(nodes.tile(tile, index)))
-        .collect();
-    let (cells, winners): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
-    let cells = cells.into_iter().flatten().reduce(|mut cells, more| {
+    let joined = outputs.into_iter().reduce(|mut cells: Cells, more| {
         cells.extend(&more);
         cells
     });
-    let output = cells.map(|cells| Map {
-        window: Window::whole(nodes.dims),
-        channels: layer.channels(),
-        cells,
-    });
-    (output, winners.concat())
+    (joined.map(|joined| Map { window: Window::whole(cells.dims), channels: layer.channels(), cells: joined }), winners.concat())
+}
+
+/// Maps a few whole rows of a window at a time, in parallel, so that the results join end to end.
+fn in_rows<T: Send>(window: Window, map: impl Fn(Window) -> T + Sync) -> Vec<T> {
+    let tile = [1, (288 / window.dims[2]).max(1), window.dims[2]];
+    (0..window.tiling(tile).len()).into_par_iter().map(|index| map(window.tile(tile, index))).collect()
 }

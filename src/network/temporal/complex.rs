@@ -111,9 +111,7 @@ pub(in crate::network) fn pool_responses(
     // Unlike a simple node's, these are not scaled by the input's length: weak input stays weak.
     let mut responses = DenseRows::new(complex.neurons());
     complex.rule.bank().products(&strengths, &mut responses);
-    let mut values = Vec::with_capacity(responses.len() * responses.width());
-    responses.iter().for_each(|row| values.extend_from_slice(&row[..responses.width()]));
-    Cells::Dense(values)
+    Cells::from(&responses)
 }
 
 impl Hierarchy {

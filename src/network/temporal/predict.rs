@@ -37,12 +37,12 @@ impl Hierarchy {
     /// too short for two steps, or cannot be read; or if every node is blank.
     pub fn prediction(&self, layer: usize, source: &dyn Source) -> Result<Prediction> {
         let learned = self.transitions(layer)?;
-        let (below, pair) = (self.up_to(layer)?, along_time(2, self.input.axes, "transitions")?);
+        let (below, pair) = (self.up_to(layer)?.at(Tap::Winners), along_time(2, self.input.axes, "transitions")?);
         for (index, shape) in shapes_of(source)? {
-            check_span(&self.input, below.geometries(), shape, pair, "transitions")
+            check_span(&self.input, below.fields(), shape, pair, "transitions")
                 .map_err(|error| error.at(source.name(index)))?;
         }
-        let supply = Supply { source, input: &self.input, below, tap: Tap::Winners };
+        let supply = Supply { source, input: &self.input, below };
         let seen = Transitions::counted(supply, pair, usize::MAX, 0, |_| Ok(()))?.counts;
         let total = seen.sum();
         if total == 0.0 {

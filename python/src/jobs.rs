@@ -1,0 +1,78 @@
+//! Probes and reports.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use serde_json::json;
+use striate::render::{self, Examples};
+use striate::task::{Labels, Probe};
+
+use crate::data::Data;
+use crate::hierarchy::{Hierarchy, Options, encoding};
+use crate::work::raise;
+
+/// Each sample's class, whether it is in the test part, and its group.
+type Known = (Vec<String>, Option<Vec<bool>>, Option<Vec<String>>);
+
+/// The loss, the penalty, the seed, and whether to score the controls.
+type Settings = (String, Option<f64>, u64, bool);
+
+/// The score, and then each control's, as JSON.
+#[pyfunction]
+pub fn probe(py: Python, model: &Hierarchy, data: &Data, known: Known, options: Options, settings: Settings, threads: usize) -> PyResult<String> {
+    let ((classes, is_test, groups), (loss, penalty, seed, controls)) = (known, settings);
+    data.run(py, threads, |source, stop| {
+        let labels = match (Labels::new(&classes)?, groups, is_test) {
+            (labels, Some(groups), _) => labels.with_groups(&groups)?,
+            (labels, None, Some(is_test)) => labels.with_test(&is_test)?,
+            (labels, None, None) => labels,
+        };
+        let mut probe = Probe::new(&model.0, source, &labels);
+        (probe.encoding, probe.loss) = (encoding(&options)?, loss.parse()?);
+        (probe.penalty, probe.seed, probe.stop) = (penalty, seed, Some(stop));
+        let mut scores = vec![(String::new(), probe.score()?)];
+        for control in probe.controls().into_iter().filter(|_| controls) {
+            scores.push((control.to_string(), probe.score_control(control)?));
+        }
+        let entries = scores.into_iter().map(|(name, score)| {
+            json!([name, {
+                "error": score.error,
+                "classes": score.classes,
+                "confusion": score.confusion.as_slice(),
+                "predictions": score.predictions,
+                "n_features": score.features,
+                "penalty": score.penalty,
+                "validation_error": score.validation_error,
+            }])
+        });
+        Ok(serde_json::Value::from_iter(entries).to_string())
+    })
+}
+
+#[pyclass(frozen, module = "striate._core")]
+pub struct Report(render::Report);
+
+#[pymethods]
+impl Report {
+    #[new]
+    fn new(py: Python, model: &Hierarchy, title: &str, data: Option<&Data>, captions: Vec<String>, threads: usize) -> PyResult<Self> {
+        let caption = |index: usize| captions.get(index).cloned().unwrap_or_default();
+        let report = match data {
+            Some(data) => data.run(py, threads, |source, _| render::Report::new(&model.0, title, Some(Examples { source, caption: &caption }))),
+            None => crate::work::run(py, threads, |_| render::Report::new(&model.0, title, None)),
+        };
+        report.map(Self)
+    }
+
+    fn html(&self) -> &str {
+        &self.0.html
+    }
+
+    fn csv(&self) -> &str {
+        &self.0.csv
+    }
+
+    fn save(&self, path: PathBuf) -> PyResult<()> {
+        self.0.save(path).map_err(raise)
+    }
+}

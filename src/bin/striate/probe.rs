@@ -1,0 +1,133 @@
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use striate::io::Dataset;
+use striate::task::{self, Labels, Loss, Score};
+use striate::{Hierarchy, Source};
+
+use crate::console::{Console, counted, table};
+use crate::data::{Reading, describe};
+use crate::encode::EncodingFlags;
+
+/// More classes than this have their confusion matrix only in JSON.
+const MOST_SHOWN: usize = 30;
+
+/// Score a linear classifier on a model's features
+#[derive(clap::Args)]
+pub struct Probe {
+    /// A model that `train` wrote
+    model: PathBuf,
+
+    /// Labelled data with a training and a test part. Without parts it is cross-validated.
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
+
+    /// Also score the raw input, untrained features, and each other layer
+    #[arg(long)]
+    controls: bool,
+
+    /// Leave one group out at a time, a file's group being this word of its name: 1 for daria in daria_run.avi
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..))]
+    groups: Option<u8>,
+
+    /// squared-hinge or logistic
+    #[arg(long, default_value = "squared-hinge")]
+    loss: Loss,
+
+    /// The L2 penalty [default: the best on a validation part of the training data]
+    #[arg(long, value_name = "X")]
+    penalty: Option<f64>,
+
+    /// Decides the validation part and any folds
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+
+    #[command(flatten)]
+    encoding: EncodingFlags,
+
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Probe {
+    pub fn run(self, console: Console) -> Result<()> {
+        let hierarchy = Hierarchy::load(&self.model)?;
+        let encoding = self.encoding.encoding();
+        let layer = encoding.layer.unwrap_or(hierarchy.depth());
+        hierarchy.layer(layer)?;
+        let data = self.reading.open_for(&hierarchy, &self.data, console)?;
+        let labels = match self.groups {
+            Some(word) => Labels::of(&data)?.with_groups(&groups(&data, word.into())?)?,
+            None => Labels::of(&data)?,
+        };
+        let mut probe = task::Probe::new(&hierarchy, &data, &labels);
+        (probe.encoding, probe.loss, probe.penalty, probe.seed) = (encoding, self.loss, self.penalty, self.seed);
+        console.note(format_args!("Classifying {}, and scoring on {}.", describe(&data), labels.describe()));
+
+        let (mut scores, mut rows, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        let controls = probe.controls().into_iter().filter(|_| self.controls).map(Some);
+        for control in [None].into_iter().chain(controls) {
+            let (name, started) = (control.map_or(format!("layer {layer}"), |control| control.to_string()), Instant::now());
+            console.note(format_args!("Probing {name}..."));
+            let score = control.map_or_else(|| probe.score(), |control| probe.score_control(control))?;
+            let (row, entry) = summary(name, &score, started.elapsed().as_secs_f64());
+            rows.push(row);
+            entries.push(entry);
+            scores.push(score);
+        }
+        let (score, mut json) = (&scores[0], entries.remove(0));
+        let (tested, wrong) = (score.confusion.sum(), score.confusion.sum() - score.confusion.diag().sum());
+        json["classes"] = json!(score.classes);
+        json["confusion"] = score.confusion.rows().into_iter().map(|row| row.to_vec()).collect();
+        (json["layer"], json["test_samples"], json["controls"]) = (layer.into(), tested.into(), entries.into());
+        let heading = format!("Test error {:.2}%: {wrong} of {} wrong.", 100.0 * score.error, counted(tested, "sample"));
+        console.result(format_args!("{heading}\n\n{}\n\n{}", table(&rows), confusion(score)), json)
+    }
+}
+
+fn summary(name: String, score: &Score, seconds: f64) -> (Vec<(&'static str, String)>, Value) {
+    let percent = |share: f64| format!("{:.2}%", 100.0 * share);
+    let json = json!({
+        "name": name,
+        "features": score.features,
+        "penalty": score.penalty,
+        "validation_error": score.validation_error,
+        "test_error": score.error,
+        "test_accuracy": 1.0 - score.error,
+        "seconds": seconds,
+    });
+    let row = vec![
+        ("", name),
+        ("features", score.features.to_string()),
+        ("penalty", format!("{:.1e}", score.penalty)),
+        ("validation error", score.validation_error.map_or("-".into(), percent)),
+        ("test error", percent(score.error)),
+        ("seconds", format!("{seconds:.1}")),
+    ];
+    (row, json)
+}
+
+fn confusion(score: &Score) -> String {
+    if score.classes.len() > MOST_SHOWN {
+        return format!("--json gives the confusion matrix of the {} classes.", score.classes.len());
+    }
+    let names: Vec<String> = score.classes.iter().map(|name| name.replace(char::is_control, " ")).collect();
+    let row = |(name, counts): (&String, striate::ndarray::ArrayView1<usize>)| {
+        let cells = names.iter().zip(counts).map(|(taken_for, count)| (taken_for.as_str(), count.to_string()));
+        [("class \\ taken for", name.clone())].into_iter().chain(cells).collect()
+    };
+    table(&names.iter().zip(score.confusion.rows()).map(row).collect::<Vec<_>>())
+}
+
+/// For each sample, a word of its file's name.
+fn groups(data: &Dataset, word: usize) -> Result<Vec<String>> {
+    let group = |index| {
+        let path = data.origin(index).path;
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+        let found = name.split(['_', '-', ' ', '.']).filter(|word| !word.is_empty()).nth(word - 1).map(String::from);
+        found.with_context(|| format!("--groups: {} has no word {word} in its name, where words end at _, -, . or a space", path.display()))
+    };
+    (0..data.len()).map(group).collect()
+}

@@ -1,0 +1,150 @@
+//! One layer's part of the page.
+
+use maud::{Markup, html};
+use rayon::prelude::*;
+
+use super::measures::{MEASURES, Measure};
+use super::{Examples, plot, png_url, samples};
+use crate::error::{Result, counted};
+use crate::network::Hierarchy;
+use crate::render::Mosaic;
+use crate::signal::Sample;
+use crate::task::Neuron;
+
+/// The table has pictures of as many neurons as have this many values in their fields together.
+const PICTURED_VALUES: usize = 1 << 19;
+const MOST_ROWS: usize = 1024;
+
+/// The measures that get a histogram.
+const SUMMED_UP: [&str; 7] = ["firing_rate", "sparseness", "orientation", "frequency", "selectivity", "f1_f0", "gabor_fit"];
+
+pub(super) struct Section<'a> {
+    pub hierarchy: &'a Hierarchy,
+    pub layer: usize,
+    pub neurons: Vec<Neuron>,
+    pub examples: Option<Examples<'a>>,
+}
+
+impl Section<'_> {
+    pub fn render(&self) -> Result<Markup> {
+        let Self { hierarchy, layer, .. } = *self;
+        let own = hierarchy.layer(layer)?;
+        let (simple, complex) = self.neurons.split_at(self.neurons.partition_point(|neuron| !neuron.is_complex));
+        let picture = |caption: &str, mosaic: Mosaic| html! { figure { img src=(png_url(&mosaic)) alt=(caption); figcaption { (caption) } } };
+        Ok(html! {
+            h2 id={ "layer" (layer) } { "Layer " (layer) }
+            (self.facts(simple)?)
+            (picture("The features, in reading order", Mosaic::of_features(hierarchy, layer)?))
+            .plots {
+                @if let Some((caption, curve)) = self.learning_curve()? { (plot::curve(caption, &curve)) }
+                @for measure in MEASURES.iter().filter(|measure| SUMMED_UP.contains(&measure.key)) {
+                    @let values: Vec<f32> = simple.iter().filter_map(measure.of).collect();
+                    @if !values.is_empty() { (plot::histogram(&format!("Neurons by {}", measure.heading.unwrap_or_default()), &values)) }
+                }
+            }
+            (self.table(simple, "neuron")?)
+            @if !complex.is_empty() {
+                h3 { "Complex sublayer" }
+                (picture("Each pool's strongest simple features", Mosaic::of_pools(hierarchy, layer)?))
+                (self.table(complex, "complex neuron")?)
+            }
+            @if own.transitions().is_some() {
+                details {
+                    summary { "Sequences" }
+                    (picture("What each neuron's transitions replay, from left to right", Mosaic::of_sequences(hierarchy, layer)?))
+                }
+            }
+            @if let Some(examples) = self.examples {
+                h3 { "Reconstructions" }
+                (samples::reconstructions(hierarchy, layer, examples)?)
+            }
+        })
+    }
+
+    fn learning_curve(&self) -> Result<Option<(&'static str, Vec<(u64, f64)>)>> {
+        let curve = self.hierarchy.layer(self.layer)?.node().learning_curve();
+        Ok((curve.len() > 1).then_some(("Mean cosine, by inputs drawn", curve)))
+    }
+
+    fn facts(&self, neurons: &[Neuron]) -> Result<Markup> {
+        let (layer, field) = (self.hierarchy.layer(self.layer)?, self.hierarchy.field(self.layer)?);
+        let (node, usage) = (layer.node(), layer.node().usage());
+        let listed = |which: fn(&Neuron) -> bool| {
+            let numbers: Vec<String> = neurons.iter().filter(|neuron| which(neuron)).map(|neuron| neuron.number.to_string()).collect();
+            let more = if numbers.len() > 20 { ", …" } else { "" };
+            if numbers.is_empty() { "none".into() } else { format!("{}: {}{more}", numbers.len(), numbers[..numbers.len().min(20)].join(", ")) }
+        };
+        let measured = if neurons.len() < node.neurons() { format!(", of which the first {} are measured", neurons.len()) } else { String::new() };
+        Ok(html! {
+            dl {
+                dt { "Neurons" } dd { (node.neurons()) (measured) ", under the rule " (serde_json::json!(node.recipe().rule).as_str().unwrap_or_default()) }
+                dt { "Field" } dd { (field) }
+                dt { "Inputs" } dd { (usage.offered) " drawn, " (usage.used) " not blank, " (usage.fired) " made a neuron fire" }
+                @if let Some(held_out) = layer.held_out() {
+                    dt { "Held out" } dd { (format!("cosine {:.4}, with {:.1}% of the squared length unexplained", held_out.cosine, 100.0 * held_out.error)) }
+                }
+                @if let Some(end) = node.convergence() {
+                    dt { "Objective" } dd { (format!("{:.4} after {} passes; it {}", end.objective, end.passes, if end.converged { "converged" } else { "did NOT converge" })) }
+                }
+                dt { "Dead" } dd { (listed(|neuron| neuron.is_dead)) }
+                dt { "Duplicates" } dd { (listed(|neuron| neuron.duplicate_of().is_some())) }
+                dt { "Replaced" } dd { (counted(usage.replaced as usize, "time")) " while learning" }
+            }
+        })
+    }
+
+    fn table(&self, neurons: &[Neuron], noun: &str) -> Result<Markup> {
+        let most = (PICTURED_VALUES / self.hierarchy.field(self.layer)?.values()).clamp(8, MOST_ROWS);
+        let shown = &neurons[..neurons.len().min(most)];
+        let has = |measure: &&Measure| measure.heading.is_some() && shown.iter().any(|neuron| (measure.of)(neuron).is_some());
+        let measures: Vec<&Measure> = MEASURES.iter().filter(has).collect();
+        let (has_curves, has_patches) = (shown.iter().any(|neuron| neuron.tuning.is_some()), shown.iter().any(|neuron| !neuron.activity.best.is_empty()));
+        let rows = shown.iter().zip(self.pictures(shown)?).zip(samples::best_patches(self, shown)?);
+        Ok(html! {
+            details {
+                summary { @if shown.len() < neurons.len() { "The first " (counted(shown.len(), noun)) } @else { "Each " (noun) } }
+                .scrolls { table {
+                    thead { tr {
+                        th { button { "number" } }
+                        th { "feature" }
+                        @if has_patches { th { "excited most by" } }
+                        @if has_curves { th { "tuning, 0 to 180°" } }
+                        @for measure in &measures { th { button title=(measure.meaning) { (measure.heading.unwrap_or_default()) } } }
+                    } }
+                    tbody { @for ((neuron, picture), patches) in rows { tr {
+                        td data-value=(neuron.number) {
+                            (neuron.number)
+                            @if neuron.is_dead { mark { "dead" } }
+                            @if let Some(other) = neuron.duplicate_of() { mark { "same as " (other) } }
+                        }
+                        td { img src=(picture) alt="" loading="lazy"; }
+                        @if has_patches { td { (patches) } }
+                        @if has_curves { td { @if let Some(tuning) = &neuron.tuning { (plot::sparkline(&tuning.curve)) } } }
+                        @for value in measures.iter().map(|measure| (measure.of)(neuron)) {
+                            td data-value=[value] { (value.map(rounded).unwrap_or_default()) }
+                        }
+                    } } }
+                } }
+            }
+        })
+    }
+
+    /// Each neuron's feature or, for a complex one, the strongest of its pool.
+    fn pictures(&self, neurons: &[Neuron]) -> Result<Vec<String>> {
+        let columns = self.hierarchy.columns(self.layer)?;
+        let groups = match neurons[0].is_complex {
+            true => self.hierarchy.pools(self.layer, 4)?,
+            false => neurons.iter().map(|neuron| vec![neuron.number]).collect(),
+        };
+        let draw = |group: &Vec<usize>| {
+            let pictures = group.iter().map(|&neuron| columns[neuron].picture()).collect::<Result<Vec<Sample>>>()?;
+            Ok(png_url(&Mosaic::of_groups(&pictures, pictures.len())?))
+        };
+        groups[..neurons.len()].par_iter().map(draw).collect()
+    }
+}
+
+/// To three figures, without zeros at the end.
+pub(super) fn rounded(value: f32) -> String {
+    format!("{value:.2e}").parse::<f32>().map_or(0.0, |value| value + 0.0).to_string()
+}

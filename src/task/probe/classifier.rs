@@ -1,0 +1,203 @@
+//! A linear classifier, fitted by preconditioned L-BFGS.
+//!
+//! ```text
+//! mean of loss(W x, class) + ½ penalty ‖W‖²
+//! ```
+//!
+//! The scores `W x` are kept, so a step costs one product for its direction, its length is found
+//! from the scores alone, and the gradient reads only the samples that still have a loss.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rayon::prelude::*;
+
+use super::Loss;
+use super::sketch::Sketch;
+use crate::error::{Error, Result};
+use crate::kernel::{Bank, DenseRows, add_scaled, dot};
+use crate::learn::History;
+
+const MOST_STEPS: usize = 200;
+
+/// What the classifiers over one set of features share.
+pub(super) struct Problem<'a> {
+    pub features: &'a DenseRows,
+    pub sketch: Sketch,
+    pub class_of: &'a [usize],
+    pub classes: usize,
+    pub loss: Loss,
+    pub stop: Option<&'a AtomicBool>,
+}
+
+#[derive(Clone)]
+pub(super) struct Classifier<'a> {
+    problem: &'a Problem<'a>,
+    weights: DenseRows,
+    /// For every sample, learned from or not.
+    scores: DenseRows,
+}
+
+/// The loss of some samples.
+struct Slopes {
+    /// Along each of their scores.
+    each: DenseRows,
+    mean_loss: f64,
+    mean_curvature: f64,
+}
+
+impl<'a> Classifier<'a> {
+    pub fn new(problem: &'a Problem) -> Self {
+        let Problem { features, classes, .. } = *problem;
+        Self { problem, weights: DenseRows::zeros(classes, features.width()), scores: DenseRows::zeros(features.len(), classes) }
+    }
+
+    /// Goes on from the weights that it has, until a step gains less than `tolerance` of the objective.
+    pub fn fit(&mut self, train: &[usize], penalty: f64, tolerance: f64) -> Result<()> {
+        let mut slopes = self.slopes(train, None);
+        let (mut assumed, sketch) = (slopes.mean_curvature, &self.problem.sketch);
+        let mut precondition = sketch.inverse(assumed, penalty);
+        let (mut gradient, mut history) = (self.gradient(train, &slopes, penalty), History::default());
+        let mut steps = 0;
+        for _ in 0..MOST_STEPS {
+            if self.problem.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+                return Err(Error::Cancelled);
+            }
+            if slopes.mean_curvature < assumed / 2.0 {
+                assumed = slopes.mean_curvature;
+                precondition = sketch.inverse(assumed, penalty);
+            }
+            let direction = history.direction(&gradient, &precondition);
+            let first_slope = gradient.inner(&direction);
+            let objective = slopes.mean_loss + 0.5 * penalty * self.weights.inner(&self.weights);
+            if -first_slope <= tolerance * objective {
+                break;
+            }
+            if crate::tune("SHOW", 0.0) > 1.0 { eprintln!("      {objective:.6} {first_slope:.2e} {:.3}", slopes.mean_curvature); } // TUNING
+            let moves = Bank::new(&direction).shared_products(self.problem.features);
+            let (along, square) = (self.weights.inner(&direction), direction.inner(&direction));
+            let length = least_along(first_slope, |length| {
+                slopes = self.slopes(train, Some((&moves, length as f32)));
+                let of_loss: f64 = slopes.each.iter().zip(train).map(|(slope, &index)| f64::from(dot(slope, moves.row(index)))).sum();
+                of_loss / train.len() as f64 + penalty * (along + length * square)
+            });
+            let step = direction.scaled(length as f32);
+            self.weights.add(&step, 1.0);
+            self.scores.add(&moves, length as f32);
+            let before = std::mem::replace(&mut gradient, self.gradient(train, &slopes, penalty));
+            history.remember(step, before, &gradient);
+            steps += 1;
+        }
+        if crate::tune("SHOW", 0.0) > 0.0 { eprintln!("penalty {penalty:.5} steps {steps} loss {:.5} curv {:.3}", slopes.mean_loss, slopes.mean_curvature); } // TUNING
+        Ok(())
+    }
+
+    /// At the present scores or, with `moved`, some way along a change of them.
+    fn slopes(&self, samples: &[usize], moved: Option<(&DenseRows, f32)>) -> Slopes {
+        const PART: usize = 2048;
+        let (Problem { classes, class_of, loss, .. }, stride) = (self.problem, self.scores.stride());
+        let mut each = DenseRows::zeros(samples.len(), *classes);
+        let of_part = |(rows, samples): (&mut [f32], &[usize])| {
+            rows.chunks_mut(stride).zip(samples).fold([0.0; 2], |sums: [f64; 2], (row, &index)| {
+                row.copy_from_slice(self.scores.row(index));
+                moved.inspect(|(moves, length)| add_scaled(row, moves.row(index), *length));
+                let own = loss.slopes(&mut row[..*classes], class_of[index]);
+                [0, 1].map(|at| sums[at] + f64::from(own[at]))
+            })
+        };
+        let parts: Vec<_> = each.values_mut().par_chunks_mut(PART * stride).zip(samples.par_chunks(PART)).map(of_part).collect();
+        let [mean_loss, curvature] = [0, 1].map(|at| parts.iter().map(|sums| sums[at]).sum::<f64>() / samples.len() as f64);
+        Slopes { each, mean_loss, mean_curvature: curvature / *classes as f64 }
+    }
+
+    /// Each thread sums a range of columns, so their number changes nothing.
+    fn gradient(&self, train: &[usize], slopes: &Slopes, penalty: f64) -> DenseRows {
+        const COLUMNS: usize = 1024;
+        let Problem { features, classes, .. } = *self.problem;
+        let mut terms = Vec::new();
+        for (slopes, &index) in slopes.each.iter().zip(train) {
+            let paying = slopes.iter().enumerate().filter(|&(_, &slope)| slope != 0.0);
+            terms.extend(paying.map(|(class, slope)| (index, class, slope / train.len() as f32)));
+        }
+        let of_columns = |first: usize| {
+            let mut sums = DenseRows::zeros(classes, COLUMNS.min(features.stride() - first));
+            for &(index, class, slope) in &terms {
+                let sum = sums.row_mut(class);
+                add_scaled(sum, &features.row(index)[first..][..sum.len()], slope);
+            }
+            (first, sums)
+        };
+        let mut gradient = self.weights.clone().scaled(penalty as f32);
+        for (first, sums) in (0..features.stride()).into_par_iter().step_by(COLUMNS).map(of_columns).collect::<Vec<_>>() {
+            gradient.iter_mut().zip(sums.iter()).for_each(|(row, sum)| add_scaled(&mut row[first..][..sum.len()], sum, 1.0));
+        }
+        gradient
+    }
+
+    /// The class with the highest score, the first on ties.
+    pub fn predict(&self, sample: usize) -> usize {
+        let scores = &self.scores.row(sample)[..self.problem.classes];
+        (0..scores.len()).fold(0, |best, class| if scores[class] > scores[best] { class } else { best })
+    }
+
+    /// The mistakes on some samples, and their summed loss.
+    pub fn mistakes(&self, samples: &[usize]) -> (usize, f64) {
+        let wrong = samples.iter().filter(|&&index| self.predict(index) != self.problem.class_of[index]).count();
+        (wrong, self.slopes(samples, None).mean_loss * samples.len() as f64)
+    }
+}
+
+/// Near the least of a convex function, given its slope, which is negative at 0. The length that
+/// is returned is the last that `slope_at` was asked for.
+fn least_along(first_slope: f64, mut slope_at: impl FnMut(f64) -> f64) -> f64 {
+    let (mut below, mut above, mut length) = ((0.0, first_slope), None, 1.0);
+    for _ in 0..20 {
+        let slope = slope_at(length);
+        if slope.abs() <= -0.05 * first_slope {
+            return length;
+        }
+        let before = below;
+        if slope < 0.0 { below = (length, slope) } else { above = Some((length, slope)) }
+        let secant = |(a, at_a): (f64, f64), (b, at_b): (f64, f64)| a - at_a * (b - a) / (at_b - at_a);
+        length = match above {
+            Some(above) => secant(below, above).max(0.9 * below.0 + 0.1 * above.0).min(0.1 * below.0 + 0.9 * above.0),
+            None => secant(before, below).max(1.1 * length).min(10.0 * length),
+        };
+    }
+    slope_at(length);
+    length
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+
+    use super::*;
+
+    /// At the solution the gradient, worked out plainly in `f64`, is zero.
+    #[test]
+    fn it_reaches_the_minimum_of_either_loss() {
+        let (len, width, penalty) = (300, 1100, 0.05);
+        let value = |row: usize, column: usize| ((row * 7919 + column * column * 31) % 101) as f32 / 30.0 - 1.6 + f32::from(column % 3 == row % 3) * 0.05;
+        let (features, class_of) = (DenseRows::from_fn(len, width, value), Vec::from_iter((0..len).map(|row| row % 3)));
+        let train = Vec::from_iter(20..len);
+        for loss in [Loss::SquaredHinge, Loss::Logistic] {
+            let sketch = Sketch::new(&features, &train[..100]).unwrap();
+            let problem = Problem { features: &features, sketch, class_of: &class_of, classes: 3, loss, stop: None };
+            let mut classifier = Classifier::new(&problem);
+            classifier.fit(&train, penalty, 1e-9).unwrap();
+
+            let (weights, rows) = (classifier.weights.to_array().mapv(f64::from), features.select(&train).to_array().mapv(f64::from));
+            let scores = rows.dot(&weights.t());
+            let slope = |(row, class): (usize, usize)| {
+                let is_own = f64::from(class_of[train[row]] == class);
+                let sign = 2.0 * is_own - 1.0;
+                match loss {
+                    Loss::SquaredHinge => -2.0 * sign * (1.0 - sign * scores[(row, class)]).max(0.0),
+                    Loss::Logistic => scores[(row, class)].exp() / scores.row(row).exp().sum() - is_own,
+                }
+            };
+            let gradient = Array2::from_shape_fn(scores.dim(), slope).t().dot(&rows) / train.len() as f64 + &weights * penalty;
+            assert!(gradient.pow2().sum() < 1e-4 * (weights * penalty).pow2().sum(), "{loss:?}");
+        }
+    }
+}
