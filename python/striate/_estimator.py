@@ -14,6 +14,10 @@ from ._parts import Node
 Self = TypeVar("Self", bound="BatchEstimator")
 
 
+def optional_count(value: int | None, name: str) -> int | None:
+    return None if value is None else _convert.count(value, name)
+
+
 class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A transformer that works in float32 on a number of threads."""
 
@@ -130,9 +134,12 @@ class NodeEstimator(Estimator):
 class BatchEstimator(NodeEstimator):
     """An estimator whose rule keeps its rows, and learns from them all at once."""
 
+    @property
+    def _passes(self) -> int | None:
+        raise NotImplementedError
+
     def _keep(
         self,
-        max_iter: int | None,
         n_draws: int | None,
         max_samples: int | None,
         batch_size: int | None,
@@ -140,7 +147,6 @@ class BatchEstimator(NodeEstimator):
         n_threads: int | None,
         n_jobs: int | None,
     ) -> None:
-        self.max_iter = max_iter
         self.n_draws = n_draws
         self.max_samples = max_samples
         self.batch_size = batch_size
@@ -149,11 +155,12 @@ class BatchEstimator(NodeEstimator):
         self.n_jobs = n_jobs
 
     def _one_layer(self, **settings: Any) -> _core.Recipe:
-        names = {"passes": "max_iter", "samples": "max_samples", "batch": "batch_size"}
-        for key, name in names.items():
-            if getattr(self, name) is not None:
-                settings[key] = _convert.count(getattr(self, name), name)
-        return super()._one_layer(**settings)
+        return super()._one_layer(
+            passes=self._passes,
+            samples=optional_count(self.max_samples, "max_samples"),
+            batch=optional_count(self.batch_size, "batch_size"),
+            **settings,
+        )
 
     def _recipe_to_fit(self, rows: Floats) -> _core.Recipe:
         recipe = self._recipe(rows.shape[1])
@@ -161,7 +168,7 @@ class BatchEstimator(NodeEstimator):
             draws = _convert.count(self.n_draws, "n_draws")
             kept = min(len(rows), draws, self.max_samples or draws)
             recipe.set(f"layer1.samples={kept}")
-            recipe.set(f"layer1.passes={min(draws // kept, self.max_iter or 2**24)}")
+            recipe.set(f"layer1.passes={min(draws // kept, self._passes or 2**24)}")
         return recipe
 
     def fit(self: Self, X: ArrayLike, y: Any = None) -> Self:

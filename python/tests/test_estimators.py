@@ -12,12 +12,20 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from striate import DictionaryLearning, Hierarchy, SphericalClustering
 
 
+@pytest.mark.filterwarnings("ignore:grid")
 @parametrize_with_checks(
     [
         SphericalClustering(),
         DictionaryLearning(),
         DictionaryLearning(3, alpha=0.01, n_draws=2000),
         Hierarchy(),
+        striate.ICA(),
+        striate.ICA(algorithm="infomax"),
+        striate.SubspaceICA(subspace_size=1),
+        striate.TopographicICA(),
+        striate.VarianceComponents(3, n_passes=20),
+        striate.MarkovRandomField(n_passes=20),
+        striate.MarkovRandomField(3, n_passes=20),
     ]
 )
 def test_scikit_learn_s_own_checks(estimator, check):

@@ -42,7 +42,8 @@ pub(super) fn lines(values: &[f32]) -> &[Line] {
 }
 
 pub(super) fn lines_mut(values: &mut [f32]) -> &mut [Line] {
-    bytemuck::cast_slice_mut(values)
+    // No values need not be aligned.
+    if values.is_empty() { &mut [] } else { bytemuck::cast_slice_mut(values) }
 }
 
 /// Replaces each value `x` with `1 / (1 + exp(-x - bias))`. `bias` is a padded row.

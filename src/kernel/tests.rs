@@ -118,6 +118,38 @@ proptest! {
     }
 
     #[test]
+    fn matrix_arithmetic_matches_ndarray(len in 1..40usize, inner in 1..40usize, width in 1..40usize, seed: u64) {
+        let (a, b) = (random((len, inner), 1.0, seed), random((inner, width), 1.0, !seed));
+        let [left, right] = [&a, &b].map(|matrix| DenseRows::from_array(matrix.view()));
+        on_each_instruction_set(|| {
+            assert_eq!(left.transposed().to_array(), a.t());
+            let mut twice = left.times(&right);
+            Bank::of_columns(&right).add_products(&left, &mut twice);
+            assert!((twice.to_array() - a.dot(&b) * 2.0).iter().all(|error| error.abs() < 1e-4));
+        });
+    }
+
+    #[test]
+    fn contrasts_match_scalar_ones(size in 0.01..200.0f32, seed: u64) {
+        let values = random((1, BLOCK), 0.9, seed) * size;
+        let close = |found: f32, exact: f64| (f64::from(found) - exact).abs() < 2e-5 * (1.0 + exact.abs());
+        let exact = || values.iter().map(|&value| f64::from(value));
+        on_each_instruction_set(|| {
+            let mut row = DenseRows::from_array(values.view());
+            let [sum, _] = LogCosh { cosh: 1.0, square: 0.0 }.apply(row.values_mut(), &mut []);
+            assert!(close(sum, exact().map(|y| y.cosh().ln()).sum()));
+            assert!(row.values().iter().zip(exact()).all(|(&slope, y)| close(slope, y.tanh())));
+
+            let mut row = DenseRows::from_array(values.abs().view());
+            assert!(close(Concave::Log.apply(row.values_mut(), &mut []), exact().map(|e| e.abs().ln_1p()).sum()));
+
+            let mut row = DenseRows::from_array(values.view());
+            logistic(&mut row, DenseRows::zeros(1, BLOCK).values());
+            assert!(row.values().iter().zip(exact()).all(|(&p, x)| close(p, 1.0 / (1.0 + (-x).exp()))));
+        });
+    }
+
+    #[test]
     fn one_bad_value_is_found_anywhere(len in 1..400usize, at: usize) {
         let mut values = vec![f32::MAX; len];
         on_each_instruction_set(|| assert!(all_finite(&values)));
@@ -153,4 +185,14 @@ fn padding_never_beats_negative_products() {
     let mut winners = Vec::new();
     bank.winners(DenseView::new(&[1.0], 1), &mut winners);
     assert_eq!(winners, [Winner { neuron: 1, activation: -1.0 }]);
+}
+
+#[test]
+fn the_exponential_of_a_skew_matrix_is_a_rotation() {
+    for angle in [1e-4f32, 0.3, 2.5] {
+        let mut turned = DenseRows::identity(2);
+        turned.turn(&DenseRows::from_array(ndarray::array![[0.0, -angle], [angle, 0.0]].view()));
+        let exact = ndarray::array![[angle.cos(), -angle.sin()], [angle.sin(), angle.cos()]];
+        assert!((turned.to_array() - exact).iter().all(|error| error.abs() < 1e-6));
+    }
 }

@@ -3,7 +3,7 @@
 //! ```text
 //! x₀ = p - μ;                              h₀ = σ(c + U x₀) - ½
 //! x₁ = x₀/2 + (σ(b + L x₀ + Uᵀh₀) - μ)/2;   h₁ = σ(c + U x₁) - ½
-//! L += e (x₀x₀ᵀ - x₁x₁ᵀ - 0.03 L), then shrunk by 0.003 e;   U += e (h₀x₀ᵀ - h₁x₁ᵀ - 0.001 U)
+//! L += e (x₀x₀ᵀ - x₁x₁ᵀ - 0.03 L), then shrunk by s e;   U += e (h₀x₀ᵀ - h₁x₁ᵀ - 0.001 U)
 //! ```
 
 use super::batch::{Features, Report, Slopes, annealed, batches, normal, unit_gains};
@@ -13,8 +13,7 @@ use crate::kernel::{
     BLOCK, Bank, DenseRows, add_scaled, blend, dot, logistic, multiply, saturate, shrink,
 };
 
-/// By default, and twice as many with hidden units.
-const BATCHES: usize = 600;
+const BATCHES: usize = 1500;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Field {
@@ -28,8 +27,15 @@ pub(crate) struct Field {
     pub couplings: DenseRows,
     bank: Bank,
     hidden: Option<Hidden>,
-    /// The largest rate that is stable.
+    pace: Pace,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Pace {
+    /// The largest `e` that is stable.
     rate: f32,
+    /// `s`: the sampling error of a covariance, which a coupling must exceed not to be zero.
+    shrinkage: f32,
 }
 
 #[derive(Clone, Debug)]
@@ -65,10 +71,10 @@ impl Field {
         gains: Option<DenseRows>,
         [mean, bias, couplings]: [DenseRows; 3],
         hidden: Option<Hidden>,
-        rate: f32,
+        pace: Pace,
     ) -> Self {
         let (features, bank) = (features_of(&couplings, hidden.as_ref()), Bank::new(&couplings));
-        Self { features, gains, mean, bias, couplings, bank, hidden, rate }
+        Self { features, gains, mean, bias, couplings, bank, hidden, pace }
     }
 
     /// Decides, in the recipe, whether the inputs are probabilities.
@@ -103,18 +109,18 @@ impl Field {
         let bias = DenseRows::from_fn(1, inputs, |_, at| -(mean.values()[at].recip() - 1.0).ln());
         blocks.iter_mut().for_each(|block| add_to_rows(block, &mean, -1.0));
 
-        let hidden = recipe.hidden.then(|| {
-            let weights =
-                start.cloned().unwrap_or_else(|| normal(recipe.neurons, inputs, seed).scaled(0.1));
-            Hidden::new(weights, DenseRows::zeros(1, recipe.neurons))
+        let hidden = recipe.hidden.map(|units| {
+            let weights = start.cloned().unwrap_or_else(|| normal(units, inputs, seed).scaled(0.1));
+            Hidden::new(weights, DenseRows::zeros(1, units))
         });
         // Where many inputs vary together, the full rate would overshoot along that direction.
         let rate = (2.0 * blocks[0].len() as f32 / blocks[0].spectral_norm().powi(2)).min(1.0);
+        let variance = blocks[0].inner(&blocks[0]) as f32 / (blocks[0].len() * inputs) as f32;
+        let pace = Pace { rate, shrinkage: 0.5 * variance / (count as f32).sqrt() };
         let mut rule =
-            Self::new(gains, [mean, bias, DenseRows::zeros(inputs, inputs)], hidden, rate);
+            Self::new(gains, [mean, bias, DenseRows::zeros(inputs, inputs)], hidden, pace);
         let size = recipe.batch.unwrap_or(2 * BLOCK).div_ceil(BLOCK).min(blocks.len());
-        let usual = if recipe.hidden { 2 * BATCHES } else { BATCHES };
-        let steps = recipe.passes.map_or(usual, |passes| (passes * blocks.len()).div_ceil(size));
+        let steps = recipe.passes.map_or(BATCHES, |passes| (passes * blocks.len()).div_ceil(size));
         for (step, batch) in batches(&blocks, size, seed).take(steps).enumerate() {
             report(step as f64 / steps as f64)?;
             rule.descend(&rule.slopes(&batch), annealed(step, steps));
@@ -133,14 +139,15 @@ impl Field {
             take("bias", 1, inputs)?,
             take("couplings", inputs, inputs)?,
         ];
-        let hidden = match recipe.neurons {
-            units if recipe.hidden => Some(Hidden::new(
+        let hidden = match recipe.hidden {
+            Some(units) => Some(Hidden::new(
                 take("hidden.weights", units, inputs)?,
                 take("hidden.bias", 1, units)?,
             )),
             _ => None,
         };
-        Ok(Self::new(gains, rows, hidden, file.take_floats("rate", &[1])?[0]))
+        let pace = file.take_floats("pace", &[2])?;
+        Ok(Self::new(gains, rows, hidden, Pace { rate: pace[0], shrinkage: pace[1] }))
     }
 
     pub fn save(&self, file: &mut impl Save) {
@@ -148,7 +155,7 @@ impl Field {
         file.put_rows("mean", &self.mean);
         file.put_rows("bias", &self.bias);
         file.put_rows("couplings", &self.couplings);
-        file.put_floats("rate", &[1], [self.rate]);
+        file.put_floats("pace", &[2], [self.pace.rate, self.pace.shrinkage]);
         if let Some(hidden) = &self.hidden {
             file.put_rows("hidden.weights", &hidden.weights);
             file.put_rows("hidden.bias", &hidden.bias);
@@ -216,13 +223,13 @@ impl Field {
     }
 
     fn descend(&mut self, Slopes { count, sums }: &Slopes, share: f32) {
-        let rate = self.rate * share;
+        let rate = self.pace.rate * share;
         let (gain, mut symmetric) = (rate / *count as f32, sums[0].transposed());
         symmetric.add(&sums[0], 1.0);
         blend(self.couplings.values_mut(), 1.0 - 0.03 * rate, symmetric.values(), 0.5 * gain);
         let evenly = DenseRows::from_fn(1, self.couplings.width(), |_, _| 1.0);
         for (at, row) in self.couplings.iter_mut().enumerate() {
-            shrink(row, evenly.values(), 0.003 * rate);
+            shrink(row, evenly.values(), self.pace.shrinkage * rate);
             row[at] = 0.0;
         }
         self.bank.repack(&self.couplings);

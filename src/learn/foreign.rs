@@ -27,7 +27,8 @@ impl NodeRecipe {
             window,
             ("neighbourhoods", self.neighbourhoods.is_some()),
         ];
-        let field = [("hidden", self.hidden), ("probabilities", self.probabilities.is_some())];
+        let field =
+            [("hidden", self.hidden.is_some()), ("probabilities", self.probabilities.is_some())];
 
         let only = |settings: &[(&str, bool)], allowed: bool, needed: &str| match settings
             .iter()
@@ -53,9 +54,8 @@ impl NodeRecipe {
             rule.is_ica() || !rule.is_batch(),
             "a layer of ICA below",
         )?;
-        only(&[("infomax", self.infomax)], rule == Rule::Ica, "rule = ica")?;
         only(&[("subspace", self.subspace.is_some())], rule == Rule::Isa, "rule = isa")?;
-        only(&search, rule.is_ica(), "rule = ica, isa or tica")?;
+        only(&search, rule.is_ica(), "rule = ica, infomax, isa or tica")?;
         only(&map, rule == Rule::Tica, "rule = tica")?;
         only(&[window], self.neighbourhoods.is_none(), "no neighbourhoods, which take its place")?;
         only(&field, rule == Rule::Field, "rule = field")?;

@@ -6,6 +6,7 @@
 //! under [`batch`] instead.
 
 pub(crate) mod batch;
+mod checks;
 mod field;
 mod foreign;
 pub(crate) mod ica;

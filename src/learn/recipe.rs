@@ -22,6 +22,8 @@ pub enum Rule {
     Sparse,
     /// Independent component analysis: filters whose outputs are as far from Gaussian as can be.
     Ica,
+    /// ICA by maximum likelihood, whose outputs need not be uncorrelated.
+    Infomax,
     /// Independent subspace analysis: as ICA, but components of one subspace may be active together.
     Isa,
     /// Topographic ICA: as ICA, but components that are near on a map may be active together.
@@ -106,9 +108,6 @@ pub struct NodeRecipe {
     pub whiten: bool,
     /// Added to each direction's variance before whitening, as a share of their mean.
     pub whiten_floor: f64,
-    /// ICA: whether to maximise the likelihood over all filters, and not only over those whose
-    /// outputs are uncorrelated.
-    pub infomax: bool,
     /// ICA, subspaces and maps: what is lowered. By default log cosh or, with pools, the root.
     pub penalty: Option<Penalty>,
     /// Subspaces: the neurons in each. By default 4.
@@ -126,8 +125,8 @@ pub struct NodeRecipe {
     /// ICA, subspaces and maps: the gradient that counts as converged. By default it falls as the
     /// root of the number of inputs.
     pub tolerance: Option<f64>,
-    /// Field: whether `neurons` counts hidden units. Otherwise each input has a neuron.
-    pub hidden: bool,
+    /// Field: the number of hidden units, which are then its neurons. Otherwise each input has one.
+    pub hidden: Option<usize>,
     /// Field: whether the inputs are probabilities already, and not values whose sizes make them.
     /// By default they are if all lie from 0 to 1 and some are over a half.
     pub probabilities: Option<bool>,
@@ -160,7 +159,6 @@ impl NodeRecipe {
             positive_atoms: false,
             whiten: false,
             whiten_floor: 0.1,
-            infomax: false,
             penalty: None,
             subspace: None,
             grid: None,
@@ -168,7 +166,7 @@ impl NodeRecipe {
             neighbourhoods: None,
             passes: None,
             tolerance: None,
-            hidden: false,
+            hidden: None,
             probabilities: None,
         }
     }

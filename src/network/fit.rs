@@ -233,7 +233,7 @@ pub(super) fn starting_features(
     inputs: usize,
     features: ArrayView2<f32>,
 ) -> Result<DenseRows> {
-    if recipe.rule == Rule::Field && !recipe.hidden {
+    if recipe.rule == Rule::Field && recipe.hidden.is_none() {
         return Err(Error::data(
             "features",
             "found some, expected none for a field with no hidden units",

@@ -79,15 +79,23 @@ pub(crate) fn batches<T>(blocks: &[T], size: usize, seed: u64) -> impl Iterator<
     std::iter::repeat_with(move || order.by_ref().take(size.min(blocks.len())).collect())
 }
 
-/// One over the root mean square of each column, or 0 for a column of zeros, as one row.
+/// For each column, what gives it the typical size of a sparse source of unit variance, as one row.
+/// It is set by the geometric mean of the non-zeros, which a few huge values do not move.
 pub(crate) fn unit_gains(blocks: &[DenseRows]) -> DenseRows {
-    let (mut squares, mut count) = (vec![0.0; blocks[0].width()], 0.0);
-    for row in blocks.iter().flat_map(DenseRows::iter) {
-        squares.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value).powi(2));
-        count += 1.0;
+    let mut logs = vec![[0.0; 2]; blocks[0].width()];
+    for row in blocks.iter().take(128).flat_map(DenseRows::iter) {
+        for ([sum, count], value) in logs.iter_mut().zip(row).filter(|(_, value)| value.is_normal())
+        {
+            *sum += f64::from(value.abs().ln());
+            *count += 1.0;
+        }
     }
-    DenseRows::from_fn(1, squares.len(), |_, column| {
-        Some((count / squares[column]).sqrt() as f32).filter(|gain| gain.is_finite()).unwrap_or(0.0)
+    // A column that was never seen to be active is taken to be like the rest.
+    let [all, count] = [0, 1].map(|at| logs.iter().map(|column| column[at]).sum::<f64>());
+    let overall = all / count.max(1.0);
+    DenseRows::from_fn(1, logs.len(), |_, column| {
+        let [sum, count] = logs[column];
+        (0.3 * (-(sum + overall) / (count + 1.0)).exp()) as f32
     })
 }
 

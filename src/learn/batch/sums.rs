@@ -4,12 +4,12 @@ use rayon::prelude::*;
 
 use crate::kernel::DenseRows;
 use crate::learn::ica::Evidence;
-use crate::learn::{NodeRecipe, Rule};
+use crate::learn::{NodeRecipe, Penalty, Rule};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Sums {
-    /// What decides the meaning of a lesson: the rule, and whether it is infomax or has hidden units.
-    pub kind: (Rule, bool),
+    /// What decides the meaning of a lesson: the rule, its penalty, and whether it has hidden units.
+    pub kind: (Rule, Penalty, bool),
     pub shape: [usize; 2],
     pub(super) offered: usize,
     pub(super) used: usize,
@@ -33,8 +33,8 @@ impl Sums {
         }
     }
 
-    pub fn kind_of(recipe: &NodeRecipe) -> (Rule, bool) {
-        (recipe.rule, recipe.infomax || recipe.hidden)
+    pub fn kind_of(recipe: &NodeRecipe) -> (Rule, Penalty, bool) {
+        (recipe.rule, recipe.chosen_penalty(), recipe.hidden.is_some())
     }
 
     /// Adds sums of the same kind and shape.

@@ -15,6 +15,7 @@ mod sphere;
 mod sums;
 #[cfg(test)]
 mod tests;
+mod untangle;
 mod update;
 
 use rayon::prelude::*;
@@ -103,10 +104,10 @@ impl Ica {
         if start.is_none() && neurons > 1 {
             solver.explore(seed)?;
         }
-        let search = solver.descend(tolerance)?;
+        let search = solver.descend(tolerance, seed)?;
         let passes = solver.passes();
         let Solver { mut objective, mut weights, .. } = solver;
-        if recipe.rule == Rule::Ica && start.is_none() {
+        if !recipe.rule.has_pools() && start.is_none() {
             sort_by_power(&mut weights, &mut objective.signs, &patterns);
         }
         let convergence = search.convergence(passes, tolerance, sphere.rank, neurons);

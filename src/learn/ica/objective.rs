@@ -5,7 +5,7 @@
 use super::pools::Pools;
 use super::sums::Sums;
 use crate::kernel::{Concave, DenseRows, LogCosh, multiply};
-use crate::learn::{NodeRecipe, Penalty};
+use crate::learn::{NodeRecipe, Penalty, Rule};
 
 /// The straight line that is nearest to `tanh` for a Gaussian. Over all the whitened inputs it adds
 /// only a constant, but over a batch it is most of the noise, so a pass leaves it out.
@@ -32,7 +32,7 @@ pub(super) struct Objective {
 impl Objective {
     pub fn new(recipe: &NodeRecipe) -> Self {
         let contrast = match recipe.chosen_penalty() {
-            _ if recipe.infomax => Contrast::Infomax,
+            _ if recipe.rule == Rule::Infomax => Contrast::Infomax,
             Penalty::LogCosh => Contrast::LogCosh,
             Penalty::Root => Contrast::Pooled(Concave::Root),
             Penalty::Log => Contrast::Pooled(Concave::Log),
@@ -124,7 +124,15 @@ impl Objective {
         let floor = (0.1 * typical as f32).max(1e-4);
         let direct =
             DenseRows::from_fn(neurons, neurons, |i, j| hessian.row(i)[j].max(floor).recip());
-        Some(Preconditioner { direct, crossed: None })
+        let mut strains = Vec::new();
+        if self.contrast == Contrast::LogCosh {
+            let peaks: Vec<f32> = Self::peakedness(sums).map(f32::abs).collect();
+            let strain = |(row, own): (&[f32], &f32)| {
+                row.iter().zip(&peaks).map(|(bend, other)| bend / (own + other)).fold(0.0, f32::max)
+            };
+            strains = hessian.iter().zip(&peaks).map(strain).collect();
+        }
+        Some(Preconditioner { direct, crossed: None, strains })
     }
 }
 
@@ -133,6 +141,8 @@ impl Objective {
 pub(super) struct Preconditioner {
     direct: DenseRows,
     crossed: Option<DenseRows>,
+    /// Under log cosh, each neuron's greatest curvature, relative to that of independent outputs.
+    pub strains: Vec<f32>,
 }
 
 impl Preconditioner {
@@ -148,7 +158,7 @@ impl Preconditioner {
             [b + lift, -1.0].map(|entry| entry / ((a + lift) * (b + lift) - 1.0))
         };
         let part = |at: usize| DenseRows::from_fn(own.len(), own.len(), |i, j| inverse(i, j)[at]);
-        Self { direct: part(0), crossed: Some(part(1)) }
+        Self { direct: part(0), crossed: Some(part(1)), strains: Vec::new() }
     }
 
     pub fn apply(&self, mut gradient: DenseRows) -> DenseRows {

@@ -72,9 +72,14 @@ impl Search {
         }
     }
 
-    /// Whether the next pass should measure curvature, which changes ever more slowly.
+    /// See [`Preconditioner::strains`].
+    pub fn strains(&self) -> &[f32] {
+        self.preconditioner.as_ref().map_or(&[], |preconditioner| &preconditioner.strains)
+    }
+
+    /// Whether the next pass should measure curvature, which soon changes only slowly.
     pub fn wants_curvature(&self) -> bool {
-        self.passes == 0 || (self.passes >= 4 && self.passes.is_power_of_two())
+        self.passes.is_multiple_of(if self.passes <= 8 { 4 } else { 16 })
     }
 
     /// Takes the sums at the present weights, and gives the `D` to move them by: on, or part of the
@@ -95,7 +100,8 @@ impl Search {
         if let (Some(trial), Some(gradient), false) = (&trial, &self.gradient, is_better) {
             // The lowest point of the parabola through what is known.
             let slope = objective.slope(gradient, trial);
-            let kept = (0.5 * slope / (slope - rise)).max(0.1).min(0.5) as f32;
+            let lowest = 0.5 * slope / (slope - rise);
+            let kept = if lowest > 0.1 { lowest.min(0.5) as f32 } else { 0.1 };
             self.trial = Some(trial.clone().scaled(kept));
             return Some(trial.clone().scaled(kept - 1.0));
         }

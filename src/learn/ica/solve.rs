@@ -4,6 +4,7 @@ use super::arrange::{arrangement, likeness};
 use super::objective::{Contrast, Objective};
 use super::search::Search;
 use super::sums::{Benches, Block};
+use super::untangle::{suspects, untangled};
 use crate::error::Result;
 use crate::kernel::{BLOCK, DenseRows, blend};
 use crate::learn::batch::{Report, batches};
@@ -42,7 +43,10 @@ impl<'a> Solver<'a> {
         report: Report<'a>,
     ) -> Self {
         // Infomax starts from the orthogonal answer, which also tells it each source's sign.
-        let objective = Objective::new(&NodeRecipe { infomax: false, ..recipe.clone() });
+        let mut objective = Objective::new(recipe);
+        if objective.contrast == Contrast::Infomax {
+            objective.contrast = Contrast::LogCosh;
+        }
         Self {
             objective,
             weights,
@@ -62,23 +66,31 @@ impl<'a> Solver<'a> {
     pub fn explore(&mut self, seed: u64) -> Result<()> {
         let (neurons, blocks, passes) =
             (self.weights.len(), self.blocks.len(), self.recipe.most_passes());
-        let batch = self.recipe.batch.unwrap_or((4 * neurons).max(768)).div_ceil(BLOCK).min(blocks);
+        let usual = (4 * neurons).max(768).div_ceil(BLOCK).min(blocks.div_ceil(12));
+        let batch = self.recipe.batch.map_or(usual, |batch| batch.div_ceil(BLOCK).min(blocks));
         // Even a lone pass is better spent on many steps than on one, though that makes it two.
         let allowed = (passes * 4 / 5).max(1) * blocks / batch;
-        if self.recipe.rule == Rule::Ica {
-            let enough = (neurons * neurons / 2 / batch).clamp(60, 60.max(10 * blocks / batch));
-            let steps = enough.min(allowed).min(10 * blocks / batch);
-            return self.wander(Walk { steps, batch, momentum: 0.5, rate: 0.5 }, seed);
+        let plain = |steps| Walk { steps, batch, momentum: 0.5, rate: 0.5 };
+        if !self.recipe.rule.has_pools() {
+            let steps =
+                (neurons * neurons / 2 / batch).max(60).min(10 * blocks / batch).min(allowed);
+            return self.wander(plain(steps), seed);
         }
         let steps = POOLED_STEPS.min(allowed);
-        let walk = |steps| Walk { steps, batch, momentum: 0.9, rate: 1.0 };
-        self.wander(walk(steps / 4), seed)?;
+        // Pools would leave their members mixed, and so hide which belong together.
+        let pooled =
+            std::mem::replace(&mut self.objective, Objective::new(&NodeRecipe::ica(neurons)));
+        self.wander(plain(steps / 4), seed)?;
+        self.objective = pooled;
         let judged = &self.blocks[..blocks.min(128).min(steps * batch / 8 + 1)];
         let likeness = likeness(&self.weights, judged);
         self.weights = self.weights.select(&arrangement(&self.objective.pools, &likeness, seed));
         self.blocks_read += judged.len();
         let left = (steps - steps / 4).saturating_sub(judged.len().div_ceil(batch));
-        self.wander(walk(left), random::derive(seed, &[4]))
+        self.wander(
+            Walk { steps: left, batch, momentum: 0.9, rate: 1.0 },
+            random::derive(seed, &[4]),
+        )
     }
 
     /// Steps of a size that does not depend on the gradient's, and falls to zero.
@@ -117,18 +129,42 @@ impl<'a> Solver<'a> {
     }
 
     /// Descends until the gradient is within `tolerance` or the passes run out.
-    pub fn descend(&mut self, tolerance: f32) -> Result<Search> {
-        if self.recipe.infomax {
-            let halfway = (self.passes() + self.recipe.most_passes()) / 2;
-            if self.passes() < halfway {
-                self.search(10.0 * tolerance, halfway)?;
-            }
-            self.objective.contrast = Contrast::Infomax;
+    pub fn descend(&mut self, tolerance: f32, seed: u64) -> Result<Search> {
+        let passes = self.recipe.most_passes();
+        if self.recipe.rule != Rule::Infomax {
+            return self.search_widely(tolerance, passes, seed);
         }
-        self.search(tolerance, self.recipe.most_passes())
+        let halfway = (self.passes() + passes) / 2;
+        if self.passes() < halfway {
+            self.search_widely(3.0 * tolerance, halfway, seed)?;
+        }
+        self.objective.contrast = Contrast::Infomax;
+        self.search(tolerance, passes)
     }
 
-    fn search(&mut self, tolerance: f32, most_passes: usize) -> Result<Search> {
+    /// As [`Solver::search`], and again from any better place that the strained neurons can find.
+    fn search_widely(&mut self, tolerance: f32, most_passes: usize, seed: u64) -> Result<Search> {
+        let mut search = self.search(tolerance, most_passes)?;
+        for round in 0..4 {
+            let suspects = suspects(search.strains());
+            if suspects.len() < 2 || self.passes() + 5 > most_passes {
+                break;
+            }
+            self.blocks_read += self.blocks.len();
+            let seed = random::derive(seed, &[round]);
+            let Some(better) = untangled(&self.weights.select(&suspects), self.blocks, seed)?
+            else {
+                break;
+            };
+            for (&neuron, row) in suspects.iter().zip(better.iter()) {
+                self.weights.row_mut(neuron).copy_from_slice(row);
+            }
+            search = self.search(tolerance, most_passes)?;
+        }
+        Ok(search)
+    }
+
+    pub fn search(&mut self, tolerance: f32, most_passes: usize) -> Result<Search> {
         let (mut search, mut first) = (Search::new(0.0), None);
         let blocks: Vec<&Block> = self.blocks.iter().collect();
         loop {

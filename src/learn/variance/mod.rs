@@ -1,7 +1,7 @@
 //! Karklin and Lewicki's variance components: patterns in how large the inputs are, whatever their signs.
 //!
 //! ```text
-//! a = |x| / rms + 0.01;   t = b + v B;   v = argmin Σ (t + a exp(-t)) + α ‖v‖₁
+//! a = gain |x| + 0.01;   t = b + v B;   v = argmin Σ (t + a exp(-t)) + α ‖v‖₁
 //! ```
 //!
 //! Row 0 of `B` is overall contrast, and is neither learned nor penalised. The others have zero
@@ -91,7 +91,7 @@ impl Variance {
         for (step, batch) in batches(blocks, size, seed).take(steps).enumerate() {
             report(step as f64 / steps as f64)?;
             rule.step(&rule.slopes(&batch), annealed(step, steps));
-            if step % 40 == 39 && 2 * step < steps {
+            if step % 48 == 47 && step + 12 < steps {
                 rule.restart_duplicates(random::derive(seed, &[step as u64]));
             }
         }
@@ -173,17 +173,23 @@ impl Variance {
         self.features = Features::of_unit(unit, Vec::new());
     }
 
-    /// Of two components that have become one, the later starts again at random.
+    /// Two components that share one pattern become one, and the later starts again at random.
     fn restart_duplicates(&mut self, seed: u64) {
         let mut unit = self.features.unit.clone();
         let (cosines, inputs) = (self.features.bank.shared_products(&unit), unit.width());
-        let fresh = normal(unit.len(), inputs, seed);
-        for (at, row) in unit.iter_mut().enumerate() {
-            if cosines.row(at)[..at].iter().any(|cosine| cosine.abs() > 0.9) {
-                row.copy_from_slice(fresh.row(at));
-                to_component(row, inputs);
+        let (fresh, mut is_fresh) = (normal(unit.len(), inputs, seed), vec![false; unit.len()]);
+        for (later, cosines) in cosines.iter().enumerate() {
+            if let Some(twin) = (1..later).find(|&at| cosines[at].abs() > 0.75 && !is_fresh[at]) {
+                add_scaled(
+                    unit.row_mut(twin),
+                    self.features.unit.row(later),
+                    cosines[twin].signum(),
+                );
+                unit.row_mut(later).copy_from_slice(fresh.row(later));
+                is_fresh[later] = true;
             }
         }
+        unit.iter_mut().skip(1).for_each(|row| to_component(row, inputs));
         self.set_components(unit);
     }
 
@@ -213,7 +219,11 @@ impl Variance {
             }
             count += (sizes.len() * inputs.div_ceil(10)) as f32;
         }
-        let [fixed, contrast, full] = sums.map(|sum| sum / count + std::f32::consts::LN_2);
+        // Back in the inputs' own units, and with a bit for the sign.
+        let log_gain =
+            self.gains.values()[..inputs].iter().map(|gain| gain.ln()).sum::<f32>() / inputs as f32;
+        let [fixed, contrast, full] =
+            sums.map(|sum| sum / count - log_gain + std::f32::consts::LN_2);
         VarianceCosts { fixed, contrast, full }
     }
 }

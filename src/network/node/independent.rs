@@ -73,7 +73,7 @@ impl Node {
     /// # Errors
     /// If the node is not a field, or has hidden units, which take over from the couplings.
     pub fn neighbourhoods(&self, neighbours: usize) -> Result<Array2<f32>> {
-        let couplings = self.couplings().filter(|_| !self.recipe.hidden);
+        let couplings = self.couplings().filter(|_| self.recipe.hidden.is_none());
         let couplings = couplings.ok_or_else(|| self.unsuited("a field with no hidden units"))?;
         let mut pools = Array2::eye(self.inputs());
         for (mut pool, weights) in pools.rows_mut().into_iter().zip(couplings.rows()) {
@@ -102,7 +102,7 @@ impl Node {
     /// # Errors
     /// As [`Node::transform`], or if the rule is another.
     pub fn energies<'a>(&self, rows: impl Into<Matrix<'a>>) -> Result<Array2<f32>> {
-        let rule = self.ica().ok_or_else(|| self.unsuited("ica, isa or tica"))?;
+        let rule = self.ica().ok_or_else(|| self.unsuited("ica, infomax, isa or tica"))?;
         finite(map_rows(
             rows.into(),
             [self.inputs(), rule.pools().matrix.len()],
@@ -126,7 +126,7 @@ impl Node {
     }
 
     fn unsuited(&self, expected: &str) -> Error {
-        let hidden = if self.recipe.hidden { " with hidden units" } else { "" };
+        let hidden = if self.recipe.hidden.is_some() { " with hidden units" } else { "" };
         let found = format!("{:?}", self.recipe.rule).to_lowercase();
         Error::setting("rule", format!("found {found}{hidden}, expected {expected}"))
     }
