@@ -34,7 +34,7 @@ class Result:
 
 
 def patches(folder: pathlib.Path, size: tuple[int, int], count: int, unit: bool = True) -> Floats:
-    """Random patches of the pictures in a folder, with means removed and, if `unit`, of unit length."""
+    """Random patches of a folder's pictures, with means removed and perhaps of unit length."""
     paths, rng = sorted(folder.iterdir()), np.random.default_rng(0)
     each = count * 5 // 4 // len(paths) + 1
     found = [

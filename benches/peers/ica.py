@@ -59,14 +59,14 @@ def components(images: pathlib.Path, threads: int) -> Iterator[Result]:
             yield Result("ICA, defaults", name, case, threads, peer_seconds, *whole)
 
 
-def _amari(product: Floats) -> float:
+def _amari(product: Any) -> float:
     sizes = np.abs(product)
     excess = sum((sizes.sum(axis) / sizes.max(axis) - 1).sum() for axis in (0, 1))
     return float(excess / (2 * len(sizes) * (len(sizes) - 1)))
 
 
 def mixtures(images: pathlib.Path, threads: int) -> Iterator[Result]:
-    """Whole fits to Laplacian and uniform sources in equal numbers. Quality is the Amari distance."""
+    """Whole fits to sources half Laplacian and half uniform. Quality is the Amari distance."""
     rng = np.random.default_rng(0)
     for count, rows in [(4, 2000), (4, 100_000), (16, 20_000), (64, 20_000), (64, 100_000)]:
         shape = (rows, count // 2)

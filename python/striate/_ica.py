@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from . import _convert, _core
 from ._convert import Floats, RandomState
-from ._estimator import BatchEstimator
+from ._estimator import BatchEstimator, optional_count
 
 Self = TypeVar("Self", bound="Unmixer")
 
@@ -19,8 +19,13 @@ class Unmixer(BatchEstimator):
     """What the three have in common."""
 
     fun: str
+    max_iter: int | None
     tol: float | None
     components_init: ArrayLike | None
+
+    @property
+    def _passes(self) -> int | None:
+        return optional_count(self.max_iter, "max_iter")
 
     def _searching(self, **settings: Any) -> _core.Recipe:
         return self._one_layer(penalty=self.fun, tolerance=self.tol, **settings)
@@ -41,8 +46,8 @@ class Unmixer(BatchEstimator):
         end = self._end
         if not end["converged"]:
             warnings.warn(
-                f"{type(self).__name__} did not converge in {end['passes']} passes: its gradient is "
-                f"{end['gradient']:.2g}, expected {end['tolerance']:.2g}; raise max_iter or tol",
+                f"{type(self).__name__} did not converge in {end['passes']} passes: its gradient "
+                f"is {end['gradient']:.2g}, expected {end['tolerance']:.2g}; raise max_iter or tol",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -98,7 +103,7 @@ class Unmixer(BatchEstimator):
         return cast(Floats, self._node.pools())
 
     def energies(self, X: ArrayLike) -> Floats:
-        """The root of each pool's weighted sum of squared sources, of shape (n_samples, n_pools)."""
+        """The root of each pool's weighted sum of squared sources: (n_samples, n_pools)."""
         return self._node.energies(self._rows(X), self._threads)
 
     def inverse_transform(self, X: ArrayLike) -> Floats:
@@ -125,7 +130,7 @@ class ICA(Unmixer):
     whiten : "unit-variance"
         As in scikit-learn. It has no other value here.
     max_iter : int, optional
-        The most passes over the rows, by default 1,000. A small number is planned for, not cut off at.
+        The most passes over the rows, by default 1,000. The search is planned to fit in them.
     tol : float, optional
         The gradient that counts as converged, by default at most ``0.05 / sqrt(n_samples)``.
     components_init : array of shape (n_components, n_features), optional
@@ -174,7 +179,8 @@ class ICA(Unmixer):
         self.whiten = whiten
         self.tol = tol
         self.components_init = components_init
-        self._keep(max_iter, n_draws, max_samples, batch_size, random_state, n_threads, n_jobs)
+        self.max_iter = max_iter
+        self._keep(n_draws, max_samples, batch_size, random_state, n_threads, n_jobs)
 
     def _recipe(self, n_features: int) -> _core.Recipe:
         if self.algorithm not in ("orthogonal", "infomax"):
@@ -184,7 +190,8 @@ class ICA(Unmixer):
         if self.whiten != "unit-variance":
             raise ValueError(f"whiten: found {self.whiten!r}, expected 'unit-variance'")
         neurons = self._wanted(self.n_components, n_features)
-        return self._searching(rule="ica", neurons=neurons, infomax=self.algorithm == "infomax")
+        rule = "infomax" if self.algorithm == "infomax" else "ica"
+        return self._searching(rule=rule, neurons=neurons)
 
 
 class SubspaceICA(Unmixer):
@@ -223,7 +230,8 @@ class SubspaceICA(Unmixer):
         self.fun = fun
         self.tol = tol
         self.components_init = components_init
-        self._keep(max_iter, n_draws, max_samples, batch_size, random_state, n_threads, n_jobs)
+        self.max_iter = max_iter
+        self._keep(n_draws, max_samples, batch_size, random_state, n_threads, n_jobs)
 
     def _recipe(self, n_features: int) -> _core.Recipe:
         size = _convert.count(self.subspace_size, "subspace_size")
@@ -276,7 +284,8 @@ class TopographicICA(Unmixer):
         self.fun = fun
         self.tol = tol
         self.components_init = components_init
-        self._keep(max_iter, n_draws, max_samples, batch_size, random_state, n_threads, n_jobs)
+        self.max_iter = max_iter
+        self._keep(n_draws, max_samples, batch_size, random_state, n_threads, n_jobs)
 
     def _recipe(self, n_features: int) -> _core.Recipe:
         grid = None if np.array_equal(self.grid, (10, 10)) else self.grid

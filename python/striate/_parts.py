@@ -92,7 +92,7 @@ class Node:
         return self._node.couplings()
 
     def neighbourhoods(self, n_neighbours: int = 8) -> Floats:
-        """Pools for :class:`TopographicICA`: each input of a field, and those most coupled to it."""
+        """Pools for :class:`TopographicICA`: each of a field's inputs, with its closest."""
         return self._node.neighbourhoods(_convert.count(n_neighbours, "n_neighbours"))
 
     def nearest(self, X: ArrayLike, *, n_threads: int | None = None) -> tuple[Indices, Floats]:

@@ -4,10 +4,20 @@ from typing import cast
 
 from . import _convert, _core
 from ._convert import Floats, RandomState
-from ._estimator import BatchEstimator
+from ._estimator import BatchEstimator, optional_count
 
 
-class VarianceComponents(BatchEstimator):
+class Annealed(BatchEstimator):
+    """An estimator whose rate falls to zero over a set number of passes."""
+
+    n_passes: int | None
+
+    @property
+    def _passes(self) -> int | None:
+        return optional_count(self.n_passes, "n_passes")
+
+
+class VarianceComponents(Annealed):
     """Find patterns in how large the features are, whatever their signs (Karklin and Lewicki).
 
     The logarithms of a row's scales are ``b + v @ components_``, with few causes ``v`` active.
@@ -19,7 +29,7 @@ class VarianceComponents(BatchEstimator):
         The number of patterns, of which the first is overall contrast.
     alpha : float
         The penalty on the sum of the other causes' sizes.
-    max_iter : int, optional
+    n_passes : int, optional
         Passes over the rows. By default, as many as 400 batches take.
 
     The other parameters are those of :class:`ICA`.
@@ -36,7 +46,7 @@ class VarianceComponents(BatchEstimator):
         n_components: int = 30,
         alpha: float = 1.0,
         *,
-        max_iter: int | None = None,
+        n_passes: int | None = None,
         n_draws: int | None = None,
         max_samples: int | None = None,
         batch_size: int | None = None,
@@ -46,7 +56,8 @@ class VarianceComponents(BatchEstimator):
     ) -> None:
         self.n_components = n_components
         self.alpha = alpha
-        self._keep(max_iter, n_draws, max_samples, batch_size, random_state, n_threads, n_jobs)
+        self.n_passes = n_passes
+        self._keep(n_draws, max_samples, batch_size, random_state, n_threads, n_jobs)
 
     def _recipe(self, n_features: int) -> _core.Recipe:
         neurons = _convert.count(self.n_components, "n_components")
@@ -63,7 +74,7 @@ class VarianceComponents(BatchEstimator):
         return self.node_.variance_costs
 
 
-class MarkovRandomField(BatchEstimator):
+class MarkovRandomField(Annealed):
     """Learn which features are active together, by mean-field contrastive divergence.
 
     ``transform`` gives the probability of each hidden unit or, if there are none, of each feature.
@@ -76,8 +87,8 @@ class MarkovRandomField(BatchEstimator):
     probabilities : bool, optional
         Whether the rows are probabilities already, and not values whose sizes make them. By
         default they are if all lie from 0 to 1 and some are over a half.
-    max_iter : int, optional
-        Passes over the rows. By default, as many as 600 batches take, or 1,200 with hidden units.
+    n_passes : int, optional
+        Passes over the rows. By default, as many as 1,500 batches take.
 
     The other parameters are those of :class:`ICA`.
 
@@ -92,7 +103,7 @@ class MarkovRandomField(BatchEstimator):
         n_hidden: int = 0,
         *,
         probabilities: bool | None = None,
-        max_iter: int | None = None,
+        n_passes: int | None = None,
         n_draws: int | None = None,
         max_samples: int | None = None,
         batch_size: int | None = None,
@@ -102,13 +113,12 @@ class MarkovRandomField(BatchEstimator):
     ) -> None:
         self.n_hidden = n_hidden
         self.probabilities = probabilities
-        self._keep(max_iter, n_draws, max_samples, batch_size, random_state, n_threads, n_jobs)
+        self.n_passes = n_passes
+        self._keep(n_draws, max_samples, batch_size, random_state, n_threads, n_jobs)
 
     def _recipe(self, n_features: int) -> _core.Recipe:
         units = None if self.n_hidden == 0 else _convert.count(self.n_hidden, "n_hidden")
-        return self._one_layer(
-            rule="field", neurons=units, hidden=units is not None, probabilities=self.probabilities
-        )
+        return self._one_layer(rule="field", hidden=units, probabilities=self.probabilities)
 
     @property
     def couplings_(self) -> Floats:

@@ -77,7 +77,8 @@ pub struct NodeRecipe {
     /// rules above it keep this many, each once: by default all the rows of a matrix, or 100,000
     /// from a hierarchy's data or a stream.
     pub samples: Option<usize>,
-    /// Inputs between updates of the features. By default up to 1,024, and fewer in short runs.
+    /// Inputs between updates of the features. By default up to 1,024, and fewer in short runs. ICA
+    /// and the rules above it round it up to a multiple of 192, and choose their own.
     pub batch: Option<usize>,
     /// Spherical rule: how much each threshold falls per input, in (0, 1]. The lower, the fewer
     /// inputs fire.

@@ -38,7 +38,7 @@ pub struct Gabor {
     pub y: f32,
     /// `θ`, the direction across the stripes, from 0 to π. At 0 they are upright.
     pub orientation: f32,
-    /// Cycles a pixel.
+    /// Cycles a pixel, and at least `1 / (2π width)`.
     pub frequency: f32,
     /// The wave's phase at the centre: 0 or ±π for a bar, and ±π/2 for an edge.
     pub phase: f32,
@@ -67,7 +67,7 @@ impl Gabor {
             return Err(Error::data("filter", "found only zeros, expected a pattern"));
         }
         let filter = filter.mapv(|value| f64::from(value) / size);
-        let shape = refine(&filter, first_guess(&filter));
+        let shape = refine(&filter, with_a_wave(first_guess(&filter)));
         let (explained, [even, odd]) = project(&filter, shape);
         let [x, y, angle, frequency, width, length] = shape;
         // Half a turn gives the same function with its phase negated.
@@ -161,6 +161,13 @@ fn first_guess(filter: &Array2<f64>) -> Shape {
     [x0, y0, angle, down.hypot(along).max(0.02), log_spread(angle), log_spread(angle + PI / 2.0)]
 }
 
+/// An ever slower sine under an ever taller window tends to the window's slope, which fits many
+/// edges best and has no frequency. So that is kept no lower than the peak of the slope's spectrum.
+fn with_a_wave(mut shape: Shape) -> Shape {
+    shape[3] = shape[3].max((-shape[4]).exp() / TAU);
+    shape
+}
+
 fn frequency_at(step: usize, side: usize) -> f64 {
     (step as f64 - side as f64) / (2 * side) as f64
 }
@@ -205,6 +212,7 @@ fn refine(filter: &Array2<f64>, mut shape: Shape) -> Shape {
         for (at, step) in steps.iter_mut().enumerate() {
             let mut trial = shape;
             trial[at] = (shape[at] + *step).clamp(least[at], most[at]);
+            let trial = with_a_wave(trial);
             let explained = project(filter, trial).0;
             if explained > best {
                 (shape, best, *step) = (trial, explained, *step * 1.5);

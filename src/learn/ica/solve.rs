@@ -66,7 +66,9 @@ impl<'a> Solver<'a> {
     pub fn explore(&mut self, seed: u64) -> Result<()> {
         let (neurons, blocks, passes) =
             (self.weights.len(), self.blocks.len(), self.recipe.most_passes());
-        let usual = (4 * neurons).max(768).div_ceil(BLOCK).min(blocks.div_ceil(12));
+        // Maps gain from the noise of smaller batches. Fours of blocks share evenly among threads.
+        let rows = neurons * if self.recipe.rule.has_pools() { 4 } else { 9 };
+        let usual = (4 * ((rows + 2 * BLOCK) / (4 * BLOCK)).max(1)).min(blocks.div_ceil(12));
         let batch = self.recipe.batch.map_or(usual, |batch| batch.div_ceil(BLOCK).min(blocks));
         // Even a lone pass is better spent on many steps than on one, though that makes it two.
         let allowed = (passes * 4 / 5).max(1) * blocks / batch;
@@ -76,7 +78,7 @@ impl<'a> Solver<'a> {
                 (neurons * neurons / 2 / batch).max(60).min(10 * blocks / batch).min(allowed);
             return self.wander(plain(steps), seed);
         }
-        let steps = POOLED_STEPS.min(allowed);
+        let steps = POOLED_STEPS.min(allowed).min(300 * blocks / batch);
         // Pools would leave their members mixed, and so hide which belong together.
         let pooled =
             std::mem::replace(&mut self.objective, Objective::new(&NodeRecipe::ica(neurons)));
