@@ -68,7 +68,3 @@ pub use signal::{
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
-
-pub(crate) fn tune(name: &str, usual: f32) -> f32 { // TUNING
-    std::env::var(name).map_or(usual, |text| text.parse().unwrap()) // TUNING
-} // TUNING

@@ -80,7 +80,9 @@ impl Data {
     fn captions(&self, py: Python) -> PyResult<Vec<String>> {
         match &self.0 {
             Held::Files(data) => Ok((0..data.len()).map(|index| data.caption(index)).collect()),
-            Held::Arrays(..) => self.run(py, 1, |source, _| Ok((0..source.len()).map(|index| source.name(index)).collect())),
+            Held::Arrays(..) => self.run(py, 1, |source, _| {
+                Ok((0..source.len()).map(|index| source.name(index)).collect())
+            }),
         }
     }
 

@@ -19,7 +19,15 @@ type Settings = (String, Option<f64>, u64, bool);
 
 /// The score, and then each control's, as JSON.
 #[pyfunction]
-pub fn probe(py: Python, model: &Hierarchy, data: &Data, known: Known, options: Options, settings: Settings, threads: usize) -> PyResult<String> {
+pub fn probe(
+    py: Python,
+    model: &Hierarchy,
+    data: &Data,
+    known: Known,
+    options: Options,
+    settings: Settings,
+    threads: usize,
+) -> PyResult<String> {
     let ((classes, is_test, groups), (loss, penalty, seed, controls)) = (known, settings);
     data.run(py, threads, |source, stop| {
         let labels = match (Labels::new(&classes)?, groups, is_test) {
@@ -55,10 +63,19 @@ pub struct Report(render::Report);
 #[pymethods]
 impl Report {
     #[new]
-    fn new(py: Python, model: &Hierarchy, title: &str, data: Option<&Data>, captions: Vec<String>, threads: usize) -> PyResult<Self> {
+    fn new(
+        py: Python,
+        model: &Hierarchy,
+        title: &str,
+        data: Option<&Data>,
+        captions: Vec<String>,
+        threads: usize,
+    ) -> PyResult<Self> {
         let caption = |index: usize| captions.get(index).cloned().unwrap_or_default();
         let report = match data {
-            Some(data) => data.run(py, threads, |source, _| render::Report::new(&model.0, title, Some(Examples { source, caption: &caption }))),
+            Some(data) => data.run(py, threads, |source, _| {
+                render::Report::new(&model.0, title, Some(Examples { source, caption: &caption }))
+            }),
             None => crate::work::run(py, threads, |_| render::Report::new(&model.0, title, None)),
         };
         report.map(Self)

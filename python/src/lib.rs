@@ -10,6 +10,7 @@ mod jobs;
 mod lateral;
 mod node;
 mod patches;
+mod restore;
 mod stream;
 mod table;
 mod work;
@@ -32,6 +33,8 @@ mod _core {
     use crate::node::{Node, Online};
     #[pymodule_export]
     use crate::patches::{assemble_patches, count_patches, extract_patches};
+    #[pymodule_export]
+    use crate::restore::{denoise, estimate_sigma, inpaint};
     #[pymodule_export]
     use crate::stream::Stream;
     #[pymodule_export]

@@ -18,6 +18,7 @@ from ._recipe import presets
 from ._probe import Score, probe
 from ._report import Report, report
 from ._stream import OnlineHierarchy
+from ._restore import denoise, estimate_sigma, inpaint
 from ._table import Clustering, Table, cluster, read_table
 from ._variance import MarkovRandomField, VarianceComponents
 
@@ -47,7 +48,10 @@ __all__ = [
     "__version__",
     "assemble_patches",
     "cluster",
+    "denoise",
+    "estimate_sigma",
     "extract_patches",
+    "inpaint",
     "lasso",
     "load",
     "load_digits",

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from os import PathLike
-from typing import TypeAlias, final
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -193,3 +193,19 @@ class Report:
     def html(self) -> str: ...
     def csv(self) -> str: ...
     def save(self, path: _Path) -> None: ...
+def denoise(
+    image: NDArray[Any],
+    sigma: float | None,
+    model: Hierarchy | None,
+    fast: bool,
+    seed: int,
+    threads: int,
+) -> NDArray[Any]: ...
+def estimate_sigma(image: NDArray[Any], threads: int) -> float: ...
+def inpaint(
+    image: NDArray[Any],
+    missing: NDArray[np.bool_],
+    model: Hierarchy | None,
+    fast: bool,
+    threads: int,
+) -> NDArray[Any]: ...

@@ -248,9 +248,13 @@ impl Dataset {
     pub fn caption(&self, index: usize) -> String {
         let Origin { path, index: place } = self.origin(index);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_alone = place == 0 && (index + 1 == self.len() || self.origin(index + 1).path != path);
+        let is_alone =
+            place == 0 && (index + 1 == self.len() || self.origin(index + 1).path != path);
         let place = if is_alone { String::new() } else { format!(" #{place}") };
-        format!("{name}{place}{}", self.label(index).map(|label| format!(" ({label})")).unwrap_or_default())
+        format!(
+            "{name}{place}{}",
+            self.label(index).map(|label| format!(" ({label})")).unwrap_or_default()
+        )
     }
 
     /// The part that a sample is in, if the data came divided.

@@ -7,9 +7,9 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::picture::{Failure, check_size};
+use super::picture::{Failure, Page, check_size, page};
 
-pub(super) fn decode(bytes: &[u8]) -> Result<(DynamicImage, Orientation), Failure> {
+pub(super) fn decode(bytes: &[u8]) -> Result<Page, Failure> {
     let options = DecoderOptions::default()
         .set_strict_mode(true)
         .set_max_width(usize::MAX)
@@ -31,8 +31,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(DynamicImage, Orientation), Failur
     } else {
         RgbImage::from_raw(width, height, pixels).map(DynamicImage::from)
     };
-    Ok((
-        image.ok_or("it has fewer pixels than it says")?,
-        orientation.unwrap_or(Orientation::NoTransforms),
-    ))
+    let image = image.ok_or("it has fewer pixels than it says")?;
+    let page = page(image, orientation.map_or(1, Orientation::to_exif))?;
+    Ok(Page { profile: decoder.icc_profile(), ..page })
 }

@@ -1,4 +1,4 @@
-//! Reading data from files, and writing arrays. `docs/data.md` lists the formats.
+//! Reading data from files, and writing arrays and pictures. `docs/data.md` lists the formats.
 
 mod array;
 mod axes;
@@ -9,6 +9,7 @@ mod folder;
 mod format;
 mod options;
 mod reader;
+mod still;
 mod table;
 
 // A file for each format.
@@ -33,6 +34,7 @@ pub use dataset::{Dataset, Origin, Part};
 pub use npy::NpyWriter;
 pub use npz::SparseWriter;
 pub use options::{Decimal, Missing, ReadOptions, TableOptions};
+pub use still::Picture;
 pub use table::{SetAside, Table, TextColumn};
 
 pub use crate::atomic::AtomicFile;

@@ -26,10 +26,23 @@ pub(super) struct Page {
     pub orientation: u8,
     /// Whether the last channel is opacity.
     pub has_alpha: bool,
+    /// The ICC profile that says what its colours are.
+    pub profile: Option<Vec<u8>>,
 }
 
 /// Hands each page or frame of a picture to `take`. It goes by the contents, whatever the name says.
 pub(super) fn read(path: &Path, mut take: impl FnMut(StoredArray) -> Result<()>) -> Result<()> {
+    read_pages(path, |Page { pixels, has_alpha, .. }| {
+        let pixels = if pixels.element.is_float() { checked(pixels)? } else { pixels };
+        Ok(take(if has_alpha { without_alpha(pixels)? } else { pixels })?)
+    })
+}
+
+/// As [`read`], with each page upright but otherwise as the file has it.
+pub(super) fn read_pages(
+    path: &Path,
+    mut take: impl FnMut(Page) -> Result<(), Failure>,
+) -> Result<()> {
     let bytes = std::fs::read(path).map_err(Error::reading(path))?;
     let Some(format) = image::guess_format(&bytes).ok().filter(|&format| is_readable(format))
     else {
@@ -40,9 +53,8 @@ pub(super) fn read(path: &Path, mut take: impl FnMut(StoredArray) -> Result<()>)
         };
         return Err(Error::file(path, format!("found {found}, expected {READABLE}")));
     };
-    let mut take_page = |Page { pixels, orientation, has_alpha }| {
-        let pixels = upright(if has_alpha { without_alpha(pixels)? } else { pixels }, orientation);
-        Ok(take(pixels)?)
+    let mut take_page = |page: Page| {
+        take(Page { pixels: upright(page.pixels, page.orientation), orientation: 1, ..page })
     };
     decode(bytes, format, &mut take_page).map_err(|failure| match failure.downcast::<Error>() {
         Ok(own) => own.at(path.display()),
@@ -82,8 +94,7 @@ fn decode(
 ) -> Result<(), Failure> {
     match format {
         ImageFormat::Jpeg => {
-            return jpeg::decode(&bytes)
-                .and_then(|(image, orientation)| take(page(image, orientation.to_exif())?));
+            return take(jpeg::decode(&bytes)?);
         }
         ImageFormat::Tiff => return tiff::decode(bytes, take),
         _ => {}
@@ -93,7 +104,8 @@ fn decode(
     check_size(height as usize, width as usize, decoder.color_type().channel_count().into())?;
     let orientation = decoder.orientation()?.to_exif();
     let Some(frames) = animation(&bytes, format)? else {
-        return take(page(DynamicImage::from_decoder(decoder)?, orientation)?);
+        let profile = decoder.icc_profile().ok().flatten();
+        return take(Page { profile, ..page(DynamicImage::from_decoder(decoder)?, orientation)? });
     };
     // Frames must share their depth and channels, so their opacity is simply dropped.
     frames.into_iter().try_for_each(|frame| {
@@ -117,7 +129,7 @@ fn animation(bytes: &[u8], format: ImageFormat) -> Result<Option<Frames<'_>>, Fa
     })
 }
 
-fn page(image: DynamicImage, orientation: u8) -> Result<Page, Failure> {
+pub(super) fn page(image: DynamicImage, orientation: u8) -> Result<Page, Failure> {
     let (channels, has_alpha) =
         (usize::from(image.color().channel_count()), image.color().has_alpha());
     let number = match usize::from(image.color().bytes_per_pixel()) / channels {
@@ -125,14 +137,29 @@ fn page(image: DynamicImage, orientation: u8) -> Result<Page, Failure> {
         2 => Number::U16,
         _ => Number::F32,
     };
-    let shape = vec![image.height() as usize, image.width() as usize, channels];
-    let raw = RawArray {
-        element: Element::native(number),
-        shape,
-        column_major: false,
-        bytes: image.into_bytes(),
-    };
-    Ok(Page { pixels: raw.into_samples(Some(&"hwc".parse()?))?, orientation, has_alpha })
+    let shape = [image.height() as usize, image.width() as usize, channels];
+    let pixels = stored(Element::native(number), shape, image.into_bytes())?;
+    Ok(Page { pixels, orientation, has_alpha, profile: None })
+}
+
+/// One image of height × width × channels, whose values may be anything.
+pub(super) fn stored(element: Element, shape: [usize; 3], bytes: Vec<u8>) -> Result<StoredArray> {
+    Ok(StoredArray { element, white: element.white(), shape: Shape::new(&shape)?, len: 1, bytes })
+}
+
+/// Refuses values that `f32` cannot hold.
+fn checked(picture: StoredArray) -> Result<StoredArray, Failure> {
+    let StoredArray { element, shape, bytes, .. } = picture;
+    let raw = RawArray { element, shape: shape.to_vec(), column_major: false, bytes };
+    Ok(raw.into_samples(Some(&"hwc".parse()?))?)
+}
+
+/// The bytes of a row-major array of three axes, with those put in another `order`.
+pub(super) fn permuted(bytes: &[u8], [a, b, c]: [usize; 3], order: [usize; 3]) -> Vec<u8> {
+    let view = ndarray::ArrayView4::from_shape((a, b, c, bytes.len() / (a * b * c)), bytes);
+    let view =
+        view.expect("the bytes fill the shape").permuted_axes([order[0], order[1], order[2], 3]);
+    view.as_standard_layout().into_owned().into_raw_vec_and_offset().0
 }
 
 fn upright(picture: StoredArray, orientation: u8) -> StoredArray {

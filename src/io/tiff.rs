@@ -7,9 +7,9 @@ use tiff::ColorType;
 use tiff::decoder::{Decoder, DecodingResult, Limits};
 use tiff::tags::Tag;
 
-use super::array::{RawArray, StoredArray};
+use super::array::StoredArray;
 use super::element::{Element, Number};
-use super::picture::{Failure, Page, check_size};
+use super::picture::{Failure, Page, check_size, permuted, stored};
 use super::y4m::Levels;
 use crate::signal::{Shape, Source};
 
@@ -40,7 +40,9 @@ pub(super) fn decode(
             ) || decoder
                 .find_tag_unsigned_vec::<u16>(Tag::ExtraSamples)?
                 .is_some_and(|extra| matches!(extra[..], [1 | 2]));
-            take(Page { pixels: read_page(&mut decoder, has_palette)?, orientation, has_alpha })?;
+            let profile = decoder.get_tag_u8_vec(Tag::IccProfile).ok();
+            let pixels = read_page(&mut decoder, has_palette)?;
+            take(Page { pixels, orientation, has_alpha, profile })?;
         }
     }
     Ok(())
@@ -127,13 +129,10 @@ fn read_page(
     {
         return Err(format!("its layout, {colour:?}, is not supported").into());
     }
-    let (shape, axes) = if planar {
-        (vec![channels, height, width], "chw")
-    } else {
-        (vec![height, width, channels], "hwc")
-    };
-    let mut page = RawArray { element, shape, column_major: false, bytes }
-        .into_samples(Some(&axes.parse()?))?;
+    if planar {
+        bytes = permuted(&bytes, [channels, height, width], [1, 2, 0]);
+    }
+    let mut page = stored(element, [height, width, channels], bytes)?;
     if bits < 8 {
         page.white = ((1 << bits) - 1) as f32;
     }

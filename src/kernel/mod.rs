@@ -6,9 +6,12 @@
 mod algebra;
 mod bank;
 mod contrast;
+mod invert;
 mod line;
 mod linear;
+mod matching;
 mod moments;
+mod plane;
 mod pointwise;
 mod precise;
 mod product;
@@ -19,15 +22,19 @@ mod rows;
 mod sparse;
 mod spread;
 mod symmetric;
+mod wiener;
 
 pub(crate) use bank::{Bank, Winner};
 pub(crate) use contrast::{BLOCK, Concave, LogCosh, mix};
+pub(crate) use invert::PIVOTS;
 pub(crate) use line::{
     LANES, Line, add_scaled, all_finite, blend, centre, dot, multiply, norm, normalise, norms,
     prefetch, scale,
 };
 pub(crate) use linear::solve;
+pub(crate) use matching::Matcher;
 pub(crate) use moments::Moments;
+pub(crate) use plane::{Corner, Plane, Taper};
 pub(crate) use pointwise::{laplace_costs, logistic, saturate, shrink};
 pub(crate) use precise::PrecisePursuit;
 pub(crate) use proximal::proximal_step;
@@ -37,6 +44,7 @@ pub(crate) use rows::{DenseRows, DenseView, Row, Rows};
 pub(crate) use sparse::SparseRows;
 pub(crate) use spread::spread;
 pub(crate) use symmetric::{Eigen, covariance, pseudo_inverse};
+pub(crate) use wiener::{GroupFilter, Mixing};
 
 /// Runs `$body` with `$simd` bound to the best instruction set of this processor.
 macro_rules! with_simd {

@@ -42,7 +42,12 @@ pub(crate) fn place_of_peak(values: &[f32]) -> Option<usize> {
 
 /// For each `(from, to, weight)`, adds a weighted row of `rows` to one of `pooled` or, if `greatest`,
 /// keeps the greater of each pair of values.
-pub(crate) fn pool_rows(rows: &DenseRows, links: &[(usize, usize, f32)], greatest: bool, pooled: &mut DenseRows) {
+pub(crate) fn pool_rows(
+    rows: &DenseRows,
+    links: &[(usize, usize, f32)],
+    greatest: bool,
+    pooled: &mut DenseRows,
+) {
     with_simd!(simd => for &(from, to, weight) in links {
         for (sum, line) in pooled.row_mut(to).as_chunks_mut().0.iter_mut().zip(rows.row(from).as_chunks().0) {
             let (old, new) = (f32x16::load_array_ref(simd, sum), f32x16::load_array_ref(simd, line));

@@ -101,7 +101,8 @@ impl DenseRows {
 
     /// Sets memory aside for this many rows in all.
     pub fn reserve(&mut self, len: usize) {
-        self.lines.reserve_exact((len * self.width.div_ceil(LANES)).saturating_sub(self.lines.len()));
+        self.lines
+            .reserve_exact((len * self.width.div_ceil(LANES)).saturating_sub(self.lines.len()));
     }
 
     /// Sets the number of rows. Rows added hold stale values, for the caller to overwrite.

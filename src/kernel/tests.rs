@@ -1,5 +1,7 @@
 //! Every kernel against a naive version, on every instruction set that this processor has.
 
+mod groups;
+
 use std::cell::Cell;
 
 use fearless_simd::{Level, Simd};

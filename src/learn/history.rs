@@ -31,7 +31,11 @@ impl History {
     }
 
     /// Where to go from a point with this gradient. `precondition` is about the inverse Hessian.
-    pub fn direction(&self, gradient: &DenseRows, precondition: impl Fn(DenseRows) -> DenseRows) -> DenseRows {
+    pub fn direction(
+        &self,
+        gradient: &DenseRows,
+        precondition: impl Fn(DenseRows) -> DenseRows,
+    ) -> DenseRows {
         let (mut direction, mut shares) = (gradient.clone().scaled(-1.0), Vec::new());
         for Lesson { step, change, product } in &self.0 {
             let share = step.inner(&direction) / product;

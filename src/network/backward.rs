@@ -43,16 +43,22 @@ impl Layer {
         let unsplit = channels >> usize::from(self.recipe.split_signs);
         let simple = self.complex.as_ref().map_or(unsplit, |complex| complex.inputs());
         let dims = pool.then(&Geometry { patch: output.shape.dims, ..Geometry::POINT }).patch;
-        let mut nodes = Sample::zeros(Shape::new(&Shape { dims, channels: simple, ..output.shape }.to_vec())?);
-        for (cell, weights) in Window::whole(output.shape.dims).cells().zip(output.values.chunks_exact(channels)) {
+        let mut nodes =
+            Sample::zeros(Shape::new(&Shape { dims, channels: simple, ..output.shape }.to_vec())?);
+        for (cell, weights) in
+            Window::whole(output.shape.dims).cells().zip(output.values.chunks_exact(channels))
+        {
             let (mut signed, negative) = (weights[..unsplit].to_vec(), &weights[unsplit..]);
             add_scaled(&mut signed[..negative.len()], negative, -1.0);
-            let middle = std::array::from_fn(|axis| cell[axis] * pool.stride[axis] + pool.patch[axis] / 2);
+            let middle =
+                std::array::from_fn(|axis| cell[axis] * pool.stride[axis] + pool.patch[axis] / 2);
             let node = &mut nodes.values[Window::whole(dims).index(middle) * simple..][..simple];
             match &self.complex {
-                Some(complex) => complex.rule.features().iter().zip(signed).for_each(|(members, weight)| {
-                    node[strongest(Row::Dense(members)).unwrap_or(0) as usize] += weight;
-                }),
+                Some(complex) => {
+                    complex.rule.features().iter().zip(signed).for_each(|(members, weight)| {
+                        node[strongest(Row::Dense(members)).unwrap_or(0) as usize] += weight;
+                    })
+                }
                 None => node.copy_from_slice(&signed),
             }
         }

@@ -94,7 +94,7 @@ impl Hierarchy {
         let other = shapes
             .iter()
             .find(|(_, shape)| input.shape_after(*shape).is_ok_and(|shape| shape != first));
-        let mut shape = stack.output_shape( first.dims);
+        let mut shape = stack.output_shape(first.dims);
         match (&pooler, other) {
             (Some(pooler), _) => shape.dims = pooler.regions,
             (None, Some(&(index, other))) => {
@@ -115,7 +115,8 @@ impl Hierarchy {
 impl Encoder<'_> {
     pub(crate) fn of_magnitudes(self) -> Self {
         let recipe = &self.stack.layers[self.stack.layers.len() - 1].recipe;
-        let is_signed = matches!(recipe.output(), Output::Codes | Output::Activations) && !recipe.split_signs;
+        let is_signed =
+            matches!(recipe.output(), Output::Codes | Output::Activations) && !recipe.split_signs;
         Self { magnitudes: is_signed, ..self }
     }
 
@@ -197,11 +198,7 @@ impl Encoder<'_> {
             None => tile.add_to(grid, rows),
         };
         if !self.input.is_long(shape) {
-            self.stack.for_each_tile(
-                &self.input.read(self.source, samples)?,
-                grid,
-                take,
-            );
+            self.stack.for_each_tile(&self.input.read(self.source, samples)?, grid, take);
             return Ok(());
         }
         let stretch =
@@ -212,7 +209,7 @@ impl Encoder<'_> {
                 samples.start,
                 self.stack.frames_seen(dims, window),
             )?;
-            self.stack.for_each_tile( &frames, window, &mut take);
+            self.stack.for_each_tile(&frames, window, &mut take);
         }
         Ok(())
     }

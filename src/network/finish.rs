@@ -17,8 +17,13 @@ pub(super) struct Filters {
 
 impl Filters {
     pub fn of(node: &Node) -> Self {
-        let Some(whitening) = node.whitening() else { return Self { bank: node.rule.bank().clone(), offsets: None } };
-        let (filters, mean) = (node.rule.features().times(&DenseRows::from_array(whitening.matrix())), whitening.mean().to_vec());
+        let Some(whitening) = node.whitening() else {
+            return Self { bank: node.rule.bank().clone(), offsets: None };
+        };
+        let (filters, mean) = (
+            node.rule.features().times(&DenseRows::from_array(whitening.matrix())),
+            whitening.mean().to_vec(),
+        );
         let offsets = filters.iter().map(|filter| -dot(&filter[..mean.len()], &mean)).collect();
         Self { bank: Bank::new(&filters), offsets: Some(offsets) }
     }
@@ -27,7 +32,11 @@ impl Filters {
     fn respond(&self, rows: &Rows, responses: &mut DenseRows) {
         self.bank.products(rows, responses);
         let Some(offsets) = &self.offsets else { return };
-        for (response, _) in responses.iter_mut().zip(rows.iter()).filter(|(_, row)| row.values().iter().any(|&value| value != 0.0)) {
+        for (response, _) in responses
+            .iter_mut()
+            .zip(rows.iter())
+            .filter(|(_, row)| row.values().iter().any(|&value| value != 0.0))
+        {
             add_scaled(&mut response[..offsets.len()], offsets, 1.0);
         }
     }
@@ -44,9 +53,12 @@ impl Layer {
     /// A window of the output's `cells`, from the `nodes` under them.
     pub(super) fn finished(&self, below: &Map, nodes: Window, cells: Window) -> Cells {
         let (pool, channels) = (self.recipe.pool.unwrap_or(LocalPool::Mean), self.channels());
-        let (mut pooler, mut places) = (LocalPooler::new(pool, &self.pool, nodes, cells, channels), nodes.cells());
+        let (mut pooler, mut places) =
+            (LocalPooler::new(pool, &self.pool, nodes, cells, channels), nodes.cells());
         if self.filters.is_some() {
-            self.for_each_rectified(below, nodes, self.recipe.split_signs, |rows| pooler.add(rows, &mut places));
+            self.for_each_rectified(below, nodes, self.recipe.split_signs, |rows| {
+                pooler.add(rows, &mut places)
+            });
         } else {
             let unfinished = self.apply(Tap::Output, below, nodes);
             let (mut rows, mut signed) = (DenseRows::new(channels), vec![0.0; unfinished.channels]);
@@ -70,9 +82,17 @@ impl Layer {
     }
 
     /// Hands [`Output::Rectified`] for a window of nodes to `visit`, a block at a time.
-    pub(super) fn for_each_rectified(&self, below: &Map, nodes: Window, split: bool, mut visit: impl FnMut(&DenseRows)) {
-        let (filters, neurons) = (self.filters.as_ref().expect("a rectified layer has filters"), self.node.neurons());
-        let (mut responses, mut rectified) = (DenseRows::new(neurons), DenseRows::new(neurons << usize::from(split)));
+    pub(super) fn for_each_rectified(
+        &self,
+        below: &Map,
+        nodes: Window,
+        split: bool,
+        mut visit: impl FnMut(&DenseRows),
+    ) {
+        let (filters, neurons) =
+            (self.filters.as_ref().expect("a rectified layer has filters"), self.node.neurons());
+        let (mut responses, mut rectified) =
+            (DenseRows::new(neurons), DenseRows::new(neurons << usize::from(split)));
         let threshold = self.recipe.threshold as f32 / (neurons as f32).sqrt();
         self.for_each_block(below, nodes, |rows| {
             filters.respond(rows, &mut responses);

@@ -143,7 +143,8 @@ impl Node {
             let batch = start..span.end.min(start + batch);
             self.code_batch(draws, batch.clone(), &mut workspace.parts);
             self.rule.learn(&workspace.parts, batch.len(), &mut workspace.statistics);
-            self.curve.add(self.rule.tally().clock.offered, workspace.parts.iter().flat_map(Part::fits));
+            self.curve
+                .add(self.rule.tally().clock.offered, workspace.parts.iter().flat_map(Part::fits));
         }
     }
 

@@ -75,7 +75,10 @@ impl Layer {
 
     /// Where the cells of what `tap` reads lie.
     pub(super) fn fields(&self, tap: Tap) -> Fields {
-        Fields { patches: self.patches.geometry, pool: if tap == Tap::Output { self.pool } else { Geometry::POINT } }
+        Fields {
+            patches: self.patches.geometry,
+            pool: if tap == Tap::Output { self.pool } else { Geometry::POINT },
+        }
     }
 
     /// The complex sublayer, if there is one. Its features are pools: weights on
@@ -140,8 +143,7 @@ impl Layer {
         let fields = self.fields(Tap::Output);
         if fields.cells(below.shape.dims).is_none() {
             let least = Size::of(Fields::joined([fields].into_iter()).patch, self.patches.axes);
-            let problem =
-                format!("found {}, expected at least {least}", below.shape.size());
+            let problem = format!("found {}, expected at least {least}", below.shape.size());
             return Err(Error::data("sample", problem));
         }
         Stack::of(std::slice::from_ref(self)).output(&below.clone().into())

@@ -29,7 +29,10 @@ impl Fields {
 
     /// The nodes that a window of cells pools, over a grid `below`.
     pub fn nodes_under(&self, cells: Window, below: Dims) -> Window {
-        self.pool.seen_by(cells, Window::whole(self.patches.nodes(below).expect("the sample was checked to fit")))
+        self.pool.seen_by(
+            cells,
+            Window::whole(self.patches.nodes(below).expect("the sample was checked to fit")),
+        )
     }
 }
 
@@ -183,7 +186,12 @@ pub(super) fn pool_geometry(recipe: &LayerRecipe, axes: usize) -> Result<Geometr
         padding: recipe.pool_padding.on_grid(axes, 0, "pool_padding")?,
     };
     let expected = format!("less than the pool_size of {} along each axis", recipe.pool_size);
-    require((0..3).all(|axis| pool.padding[axis] < pool.patch[axis]), "pool_padding", recipe.pool_padding, expected)?;
+    require(
+        (0..3).all(|axis| pool.padding[axis] < pool.patch[axis]),
+        "pool_padding",
+        recipe.pool_padding,
+        expected,
+    )?;
     Ok(pool)
 }
 

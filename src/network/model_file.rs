@@ -261,7 +261,8 @@ fn take_layer(
     pool_geometry(&recipe, axes)?;
     let counters = Counters { clock, replaced, next_review };
     let node = take_node(&recipe.node, inputs, (counters, state.whitening_rank), seed, &mut file)?;
-    let mut layer = Layer::new(recipe, patches, Node { curve: state.curve, ..node }, state.held_out);
+    let mut layer =
+        Layer::new(recipe, patches, Node { curve: state.curve, ..node }, state.held_out);
     let recipe = &layer.recipe;
 
     require(

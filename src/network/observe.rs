@@ -45,7 +45,8 @@ pub(crate) struct Activity {
 
 impl Activity {
     fn merge(&mut self, other: Self) {
-        (self.sum, self.squares, self.wins) = (self.sum + other.sum, self.squares + other.squares, self.wins + other.wins);
+        (self.sum, self.squares, self.wins) =
+            (self.sum + other.sum, self.squares + other.squares, self.wins + other.wins);
         other.best.into_iter().for_each(|sighting| self.offer(sighting));
     }
 
@@ -63,13 +64,17 @@ impl Hierarchy {
     pub(crate) fn observe(&self, layer: usize, source: &dyn Source) -> Result<Vec<Activity>> {
         let stack = self.up_to(layer)?.at(Tap::Strengths);
         for (index, shape) in shapes_of(source)? {
-            top_grid(&self.input, stack.fields(), shape).map_err(|error| error.at(source.name(index)))?;
+            top_grid(&self.input, stack.fields(), shape)
+                .map_err(|error| error.at(source.name(index)))?;
         }
         let order = Shuffle::new(source.len(), random::derive(self.seed, &[7]));
-        let samples = Vec::from_iter((0..source.len().min(MOST_SAMPLES)).map(|place| order.at(place)));
+        let samples =
+            Vec::from_iter((0..source.len().min(MOST_SAMPLES)).map(|place| order.at(place)));
         let mut all = vec![Activity::default(); stack.channels(&self.input)];
         for some in samples.chunks(64) {
-            let watched = some.par_iter().map(|&sample| self.watch(stack, source, sample, MOST_NODES / samples.len()));
+            let watched = some
+                .par_iter()
+                .map(|&sample| self.watch(stack, source, sample, MOST_NODES / samples.len()));
             for activities in watched.collect::<Vec<_>>() {
                 all.iter_mut().zip(activities?).for_each(|(all, own)| all.merge(own));
             }
@@ -77,15 +82,25 @@ impl Hierarchy {
         Ok(all)
     }
 
-    fn watch(&self, stack: Stack, source: &dyn Source, sample: usize, nodes: usize) -> Result<Vec<Activity>> {
+    fn watch(
+        &self,
+        stack: Stack,
+        source: &dyn Source,
+        sample: usize,
+        nodes: usize,
+    ) -> Result<Vec<Activity>> {
         let seed = random::derive(self.seed, &[7, sample as u64]);
-        let mut grid = Window::whole(stack.grid(self.input.shape_after(source.shape(sample))?.dims));
+        let mut grid =
+            Window::whole(stack.grid(self.input.shape_after(source.shape(sample))?.dims));
         if self.input.is_long(source.shape(sample)) {
             let steps = grid.dims[0].min(16);
-            (grid.start[0], grid.dims[0]) = (random::generator(seed, &[]).random_range(0..=grid.dims[0] - steps), steps);
+            (grid.start[0], grid.dims[0]) =
+                (random::generator(seed, &[]).random_range(0..=grid.dims[0] - steps), steps);
         }
-        let (input, tile) = (self.read_under(stack, source, sample, grid)?, grid.tile_of_at_most(TILE));
-        let (tiles, mut all) = (grid.tiling(tile).len(), vec![Activity::default(); stack.channels(&self.input)]);
+        let (input, tile) =
+            (self.read_under(stack, source, sample, grid)?, grid.tile_of_at_most(TILE));
+        let (tiles, mut all) =
+            (grid.tiling(tile).len(), vec![Activity::default(); stack.channels(&self.input)]);
         let order = Shuffle::new(tiles, seed);
         for place in 0..tiles.min(nodes.div_ceil(Window::whole(tile).len())) {
             let strengths = stack.window(&input, grid.tile(tile, order.at(place)));
@@ -106,17 +121,32 @@ impl Hierarchy {
     }
 
     /// A filtered sample or, of a long clip, the frames that some nodes see.
-    fn read_under(&self, stack: Stack, source: &dyn Source, sample: usize, nodes: Window) -> Result<Map> {
+    fn read_under(
+        &self,
+        stack: Stack,
+        source: &dyn Source,
+        sample: usize,
+        nodes: Window,
+    ) -> Result<Map> {
         let shape = source.shape(sample);
         if self.input.is_long(shape) {
-            self.input.read_frames(source, sample, stack.frames_seen(self.input.shape_after(shape)?.dims, nodes))
+            self.input.read_frames(
+                source,
+                sample,
+                stack.frames_seen(self.input.shape_after(shape)?.dims, nodes),
+            )
         } else {
             self.input.read(source, std::iter::once(sample))
         }
     }
 
     /// What each node saw of the filtered input. Each sample is read once.
-    pub(crate) fn patches_seen(&self, layer: usize, source: &dyn Source, sightings: &[Sighting]) -> Result<Vec<Sample>> {
+    pub(crate) fn patches_seen(
+        &self,
+        layer: usize,
+        source: &dyn Source,
+        sightings: &[Sighting],
+    ) -> Result<Vec<Sample>> {
         let (stack, shape) = (self.up_to(layer)?.at(Tap::Strengths), self.field(layer)?);
         let mut by_reading = BTreeMap::<_, Vec<usize>>::new();
         for (at, &Sighting { sample, node, .. }) in sightings.iter().enumerate() {
@@ -124,7 +154,12 @@ impl Hierarchy {
             by_reading.entry((sample, step)).or_default().push(at);
         }
         let cut = |((sample, _), places): ((usize, usize), Vec<usize>)| {
-            let input = self.read_under(stack, source, sample, Window { start: sightings[places[0]].node, dims: [1; 3] })?;
+            let input = self.read_under(
+                stack,
+                source,
+                sample,
+                Window { start: sightings[places[0]].node, dims: [1; 3] },
+            )?;
             let patch = |at: usize| {
                 let mut patch = Sample::zeros(Shape { rate: 0, ..shape });
                 input.copy_patch(&stack.field(), sightings[at].node, &mut patch.values);
@@ -132,7 +167,12 @@ impl Hierarchy {
             };
             Ok(places.into_iter().map(patch).collect())
         };
-        let patches: Vec<Vec<_>> = by_reading.into_par_iter().map(cut).collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
+        let patches: Vec<Vec<_>> = by_reading
+            .into_par_iter()
+            .map(cut)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .collect::<Result<_>>()?;
         Ok(BTreeMap::from_iter(patches.into_iter().flatten()).into_values().collect())
     }
 }
@@ -147,11 +187,15 @@ impl Node {
     /// The other neuron whose feature is most like this one's, and their cosine. Under a rule
     /// whose features serve for both signs, the sign is ignored.
     pub(crate) fn most_alike(&self, neuron: usize) -> Option<(usize, f32)> {
-        let (mut alone, mut cosines) = (DenseRows::new(self.inputs()), DenseRows::new(self.neurons()));
+        let (mut alone, mut cosines) =
+            (DenseRows::new(self.inputs()), DenseRows::new(self.neurons()));
         alone.push(Row::Dense(self.rule.features().row(neuron)));
         self.rule.bank().products(alone.view(), &mut cosines);
-        let signed = |cosine: f32| if self.recipe.rule == Rule::Spherical { cosine } else { cosine.abs() };
+        let signed =
+            |cosine: f32| if self.recipe.rule == Rule::Spherical { cosine } else { cosine.abs() };
         let others = (0..self.neurons()).rev().filter(|&other| other != neuron);
-        others.map(|other| (other, signed(cosines.row(0)[other]))).max_by(|a, b| a.1.total_cmp(&b.1))
+        others
+            .map(|other| (other, signed(cosines.row(0)[other])))
+            .max_by(|a, b| a.1.total_cmp(&b.1))
     }
 }

@@ -118,11 +118,7 @@ impl Supply<'_> {
                 nodes.dims[0] *= stack.len();
                 Piece {
                     nodes,
-                    below: self.below.window(
-                        
-                        input,
-                        patches.geometry.seen_by(nodes, grid),
-                    ),
+                    below: self.below.window(input, patches.geometry.seen_by(nodes, grid)),
                 }
             };
             tiles.par_iter().map(piece).collect()

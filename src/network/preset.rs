@@ -31,7 +31,11 @@ impl Preset {
     pub const ALL: &[Self] = presets![
         "mnist",
         "mnist-sparse",
-        "mnist-complete", "mnist-classify", "colour-classify", "video-classify", "audio-classify",
+        "mnist-complete",
+        "mnist-classify",
+        "colour-classify",
+        "video-classify",
+        "audio-classify",
         "photos",
         "photos-sparse",
         "photos-complete",

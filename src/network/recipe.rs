@@ -169,13 +169,13 @@ impl From<NodeRecipe> for LayerRecipe {
             output: None,
             cutoff: 0.7,
             threshold: 1.0,
-split_signs: false,
-pool: None,
-pool_size: 2.into(),
-pool_stride: None,
-pool_padding: 0.into(),
-sqrt: false,
-complex: 0,
+            split_signs: false,
+            pool: None,
+            pool_size: 2.into(),
+            pool_stride: None,
+            pool_padding: 0.into(),
+            sqrt: false,
+            complex: 0,
             tau: 20,
             complex_eta: 0.1,
             transitions: false,
@@ -208,7 +208,8 @@ impl LayerRecipe {
 
     /// The channels that it passes up, given the values in a patch.
     pub(super) fn channels(&self, inputs: usize) -> usize {
-        let signed = if self.complex > 0 { self.complex } else { self.node.channels(inputs, self.output()) };
+        let signed =
+            if self.complex > 0 { self.complex } else { self.node.channels(inputs, self.output()) };
         signed << usize::from(self.split_signs)
     }
 
@@ -245,7 +246,12 @@ impl LayerRecipe {
         let passing_up =
             if self.complex > 0 { &NodeRecipe::spherical(self.complex) } else { &self.node };
         passing_up.validate_output(self.output())?;
-        require(self.complex == 0 || self.output() != Output::Rectified, "output", "rectified", "activations, sharpened or states from complex neurons")?;
+        require(
+            self.complex == 0 || self.output() != Output::Rectified,
+            "output",
+            "rectified",
+            "activations, sharpened or states from complex neurons",
+        )?;
         require((0.0..=100.0).contains(&self.threshold), "threshold", self.threshold, "0 to 100")?;
         validate_size(self.pool_size, "pool_size", 1)?;
         self.pool_stride.map_or(Ok(()), |stride| validate_size(stride, "pool_stride", 1))?;
@@ -284,7 +290,11 @@ impl LayerRecipe {
         }
         let (unpooled, a_pool) = (self.pool.is_none(), "pool = mean, smooth or max");
         let idle = [
-            ("threshold", self.output() != Output::Rectified && self.threshold != usual.threshold, "output = rectified"),
+            (
+                "threshold",
+                self.output() != Output::Rectified && self.threshold != usual.threshold,
+                "output = rectified",
+            ),
             ("pool_size", unpooled && self.pool_size != usual.pool_size, a_pool),
             ("pool_stride", unpooled && self.pool_stride.is_some(), a_pool),
             ("pool_padding", unpooled && self.pool_padding != usual.pool_padding, a_pool),

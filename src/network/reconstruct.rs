@@ -68,8 +68,8 @@ impl Hierarchy {
         )?;
         let mut actual = vec![Map::from(extend_edges(&input, covered.dims))];
         for below in &layers[..layer - 1] {
-            let output = Stack::of(std::slice::from_ref(below))
-                .output( &actual[actual.len() - 1])?;
+            let output =
+                Stack::of(std::slice::from_ref(below)).output(&actual[actual.len() - 1])?;
             actual.push(output.into());
         }
         let mut estimate = None;

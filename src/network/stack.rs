@@ -31,7 +31,9 @@ impl<'a> Stack<'a> {
 
     pub fn fields(self) -> impl Iterator<Item = Fields> + use<'a> {
         let layers = self.layers.iter().zip(1..);
-        layers.map(move |(layer, number)| layer.fields(if number == self.layers.len() { self.tap } else { Tap::Output }))
+        layers.map(move |(layer, number)| {
+            layer.fields(if number == self.layers.len() { self.tap } else { Tap::Output })
+        })
     }
 
     /// What a cell of the top grid sees, in cells of the input.
@@ -41,12 +43,14 @@ impl<'a> Stack<'a> {
 
     /// The top grid over an input of `dims`.
     pub fn grid(self, dims: Dims) -> Dims {
-        self.fields().fold(dims, |grid, fields| fields.cells(grid).expect("the sample was checked to fit"))
+        self.fields()
+            .fold(dims, |grid, fields| fields.cells(grid).expect("the sample was checked to fit"))
     }
 
     /// How many samples of `dims` to stack: enough to fill the kernels' blocks, few enough for cache.
     pub fn worth_stacking(self, dims: Dims, channels: usize) -> usize {
-        let nodes = volume(Self::of(&self.layers[..self.layers.len().min(1)]).at(Tap::Simple).grid(dims));
+        let nodes =
+            volume(Self::of(&self.layers[..self.layers.len().min(1)]).at(Tap::Simple).grid(dims));
         (TILE / nodes).min((1 << 16) / (volume(dims) * channels)).clamp(1, 96)
     }
 
@@ -59,28 +63,41 @@ impl<'a> Stack<'a> {
         if below.layers.is_empty() {
             return top.read(self.tap, input, nodes, window);
         }
-        top.read(self.tap, &below.window(input, fields.patches.seen_by(nodes, Window::whole(grid))), nodes, window)
+        top.read(
+            self.tap,
+            &below.window(input, fields.patches.seen_by(nodes, Window::whole(grid))),
+            nodes,
+            window,
+        )
     }
 
     /// The frames, of a clip of `dims`, that a window of the top grid sees.
     pub fn frames_seen(self, dims: Dims, window: Window) -> Range<usize> {
-        let Some((top, below)) = self.layers.split_last() else { return window.start[0]..window.end()[0] };
+        let Some((top, below)) = self.layers.split_last() else {
+            return window.start[0]..window.end()[0];
+        };
         let (below, fields) = (Self::of(below), top.fields(self.tap));
         let grid = below.grid(dims);
-        below.frames_seen(dims, fields.patches.seen_by(fields.nodes_under(window, grid), Window::whole(grid)))
+        below.frames_seen(
+            dims,
+            fields.patches.seen_by(fields.nodes_under(window, grid), Window::whole(grid)),
+        )
     }
 
     /// Hands a window of the top grid to `visit`, tile by tile, in order.
     pub fn for_each_tile(self, input: &Map, window: Window, visit: impl FnMut(&Map)) {
         let strides = self.fields().flat_map(|fields| [fields.patches.stride, fields.pool.stride]);
-        let per_cell = strides.skip(1).fold(1usize, |nodes, stride| nodes.saturating_mul(volume(stride)));
+        let per_cell =
+            strides.skip(1).fold(1usize, |nodes, stride| nodes.saturating_mul(volume(stride)));
         let tile = window.tile_of_at_most((TILE / per_cell).max(64));
         window.map_tiles(tile, |tile| self.window(input, tile), visit);
     }
 
     pub fn check_invertible(self) -> Result<()> {
         let mut layers = self.layers.iter().enumerate();
-        layers.try_for_each(|(index, layer)| layer.check_invertible().map_err(|error| error.in_layer(index)))
+        layers.try_for_each(|(index, layer)| {
+            layer.check_invertible().map_err(|error| error.in_layer(index))
+        })
     }
 
     /// Projects the top layer's output down to the input.
@@ -96,7 +113,12 @@ impl<'a> Stack<'a> {
     /// The shape of the top grid over an input of `dims`.
     pub fn output_shape(self, dims: Dims) -> Shape {
         let top = self.layers.last().expect("there is a layer");
-        Shape { axes: top.patches.axes, dims: self.grid(dims), channels: top.channels_at(self.tap), rate: 0 }
+        Shape {
+            axes: top.patches.axes,
+            dims: self.grid(dims),
+            channels: top.channels_at(self.tap),
+            rate: 0,
+        }
     }
 
     pub fn output(self, input: &Map) -> Result<Sample> {

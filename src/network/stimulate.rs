@@ -36,10 +36,7 @@ impl Hierarchy {
                 .cells()
                 .flat_map(|cell| std::iter::repeat_n(amplitude * stimulus(index, cell), channels));
             let input = Map { window, channels, cells: Cells::Dense(values.collect()) };
-            stack
-                .window(&input, Window { start: node, dims: [1; 3] })
-                .cell(0)
-                .copy_to(response);
+            stack.window(&input, Window { start: node, dims: [1; 3] }).cell(0).copy_to(response);
         });
         Ok(Array2::from_shape_vec((stimuli, neurons), responses).expect("a row for each"))
     }

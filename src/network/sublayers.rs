@@ -38,7 +38,8 @@ pub(super) fn learn(
 ) -> Result<()> {
     let (below, top) = (Stack::of(layers), layers.len() - 1);
     let (recipe, neurons) = (&layers[top].recipe, layers[top].node.neurons());
-    let (supply, planned) = (|tap| Supply { source, input, below: below.at(tap) }, planned_draws(recipe));
+    let (supply, planned) =
+        (|tap| Supply { source, input, below: below.at(tap) }, planned_draws(recipe));
     let (complex_seed, seed) = (complex_seed(seed), |part: u64| random::derive(seed, &[4, part]));
     let mut report = |part: usize, share: f64| {
         report(planned[..part].iter().sum::<usize>() + (share * planned[part] as f64) as usize)

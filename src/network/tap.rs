@@ -27,7 +27,9 @@ impl Layer {
     pub(super) fn channels_at(&self, tap: Tap) -> usize {
         match tap {
             Tap::Output => self.channels(),
-            Tap::Simple if self.complex.is_none() => self.channels() >> usize::from(self.recipe.split_signs),
+            Tap::Simple if self.complex.is_none() => {
+                self.channels() >> usize::from(self.recipe.split_signs)
+            }
             Tap::Simple | Tap::Strengths | Tap::Winners => self.node.neurons(),
             Tap::Terms => self.recipe.terms(),
         }
@@ -37,7 +39,11 @@ impl Layer {
     /// all that they see.
     pub(super) fn read(&self, tap: Tap, below: &Map, nodes: Window, cells: Window) -> Map {
         if tap == Tap::Output && self.recipe.finishes() {
-            Map { window: cells, channels: self.channels(), cells: self.finished(below, nodes, cells) }
+            Map {
+                window: cells,
+                channels: self.channels(),
+                cells: self.finished(below, nodes, cells),
+            }
         } else {
             self.apply(tap, below, nodes)
         }
@@ -90,7 +96,12 @@ impl Layer {
     }
 
     /// Hands the prepared patches of a window of nodes to `visit`, a few at a time and in order.
-    pub(super) fn for_each_block(&self, below: &Map, window: Window, mut visit: impl FnMut(&mut Rows)) {
+    pub(super) fn for_each_block(
+        &self,
+        below: &Map,
+        window: Window,
+        mut visit: impl FnMut(&mut Rows),
+    ) {
         let (mut rows, mut nodes) = (self.patches.buffer(below), window.cells());
         for _ in 0..window.len().div_ceil(BLOCK) {
             rows.clear();
@@ -113,7 +124,12 @@ impl Layer {
                 bank.products(&*rows, &mut products);
                 for (products, input) in products.iter().zip(rows.iter()) {
                     let length = norm(input.values());
-                    rectify(products, if length.is_normal() { length.recip() } else { 0.0 }, 0.0, strengths.grow());
+                    rectify(
+                        products,
+                        if length.is_normal() { length.recip() } else { 0.0 },
+                        0.0,
+                        strengths.grow(),
+                    );
                 }
             });
             return Rows::Dense(strengths);

@@ -29,7 +29,8 @@ impl From<&DenseRows> for Cells {
 impl Cells {
     /// Drops the sign of every value.
     pub fn make_magnitudes(&mut self) {
-        let unsigned = |values: &mut [f32]| values.iter_mut().for_each(|value| *value = value.abs());
+        let unsigned =
+            |values: &mut [f32]| values.iter_mut().for_each(|value| *value = value.abs());
         match self {
             Self::Dense(values) => unsigned(values),
             Self::Sparse(rows) => rows.retain(|row| {

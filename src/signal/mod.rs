@@ -34,6 +34,6 @@ pub(crate) use pooling::Pooler;
 pub use pooling::{Pool, Pooling};
 pub use sample::{Sample, Shape};
 pub use size::Size;
-pub use source::{ArraySource, Source};
 pub(crate) use source::Subset;
+pub use source::{ArraySource, Source};
 pub use whiten::Whitening;

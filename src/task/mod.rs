@@ -4,6 +4,7 @@ mod accuracy;
 mod cluster;
 mod gabor;
 mod probe;
+mod restore;
 mod survey;
 mod tuning;
 
@@ -11,5 +12,6 @@ pub use accuracy::{Spread, matched_accuracy};
 pub use cluster::{Clustering, TableClusterer};
 pub use gabor::Gabor;
 pub use probe::{Control, Labels, Loss, Probe, Score};
+pub use restore::{Denoised, Denoiser, Inpainter, Pixel};
 pub use survey::Neuron;
 pub use tuning::Tuning;

@@ -58,26 +58,48 @@ impl Neuron {
     ///
     /// # Errors
     /// If there is no such layer, or the data does not suit the model or cannot be read.
-    pub fn survey(hierarchy: &Hierarchy, layer: usize, data: Option<&dyn Source>) -> Result<Vec<Self>> {
+    pub fn survey(
+        hierarchy: &Hierarchy,
+        layer: usize,
+        data: Option<&dyn Source>,
+    ) -> Result<Vec<Self>> {
         let (own, field) = (hierarchy.layer(layer)?, hierarchy.field(layer)?);
-        let (mut simple, mut complex) = (Self::of(own.node(), false), own.complex().map_or_else(Vec::new, |node| Self::of(node, true)));
+        let (mut simple, mut complex) = (
+            Self::of(own.node(), false),
+            own.complex().map_or_else(Vec::new, |node| Self::of(node, true)),
+        );
         if let Some(data) = data {
             let activities = hierarchy.observe(layer, data)?;
             let nodes = activities.iter().map(|activity| activity.wins).sum::<u64>() as f64;
             for (neuron, activity) in simple.iter_mut().zip(activities).filter(|_| nodes > 0.0) {
                 let Activity { sum, squares, wins, .. } = activity;
-                neuron.sparseness = (squares > 0.0).then(|| (1.0 - sum * sum / (nodes * squares)).max(0.0) as f32);
-                (neuron.win_share, neuron.activity) = (Some((wins as f64 / nodes) as f32), activity);
+                neuron.sparseness =
+                    (squares > 0.0).then(|| (1.0 - sum * sum / (nodes * squares)).max(0.0) as f32);
+                (neuron.win_share, neuron.activity) =
+                    (Some((wins as f64 / nodes) as f32), activity);
             }
         }
         if field.axes >= 2 && field.values() <= LARGEST_FIELD {
             // A picture of nothing, or of too few pixels, has no fit.
             let fit = |column: Column| Gabor::of_sample(&column.picture().ok()?).ok();
-            simple.par_iter_mut().zip(hierarchy.columns(layer)?).for_each(|(neuron, column)| neuron.gabor = fit(column));
+            simple
+                .par_iter_mut()
+                .zip(hierarchy.columns(layer)?)
+                .for_each(|(neuron, column)| neuron.gabor = fit(column));
             if own.node().neurons() <= Self::MOST {
-                let of_pools = if complex.is_empty() { Vec::new() } else { Tuning::of_output(hierarchy, layer)? };
-                let tunings = simple.iter_mut().zip(Tuning::of_simple(hierarchy, layer)?).chain(complex.iter_mut().zip(of_pools));
-                tunings.for_each(|(neuron, tuning)| neuron.tuning = Some(tuning).filter(|tuning| tuning.curve.iter().any(|&response| response > 0.0)));
+                let of_pools = if complex.is_empty() {
+                    Vec::new()
+                } else {
+                    Tuning::of_output(hierarchy, layer)?
+                };
+                let tunings = simple
+                    .iter_mut()
+                    .zip(Tuning::of_simple(hierarchy, layer)?)
+                    .chain(complex.iter_mut().zip(of_pools));
+                tunings.for_each(|(neuron, tuning)| {
+                    neuron.tuning = Some(tuning)
+                        .filter(|tuning| tuning.curve.iter().any(|&response| response > 0.0))
+                });
             }
         }
         Ok([simple, complex].concat())

@@ -8,9 +8,11 @@ use crate::Desk;
 fn with_stripes() -> Desk {
     let desk = Desk::new();
     for index in 0..24 {
-        let (part, class) = (if index < 18 { "train" } else { "test" }, ["flat", "up & down"][index % 2]);
+        let (part, class) =
+            (if index < 18 { "train" } else { "test" }, ["flat", "up & down"][index % 2]);
         let folder = desk.path(&format!("stripes/{part}/{class}"));
-        let stripes = Array2::from_shape_fn((12, 12), |(y, x)| (([y, x][index % 2] + index) as f32).sin());
+        let stripes =
+            Array2::from_shape_fn((12, 12), |(y, x)| (([y, x][index % 2] + index) as f32).sin());
         std::fs::create_dir_all(&folder).unwrap();
         let name = format!("{}_{index}.png", ["ann", "Bo", "cy"][index % 3]);
         save_png(&Sample::grey(stripes.view()).unwrap(), [-1.0, 1.0], folder.join(name)).unwrap();
@@ -23,10 +25,21 @@ fn with_stripes() -> Desk {
 fn a_probe_scores_the_test_part_or_each_group() {
     let desk = with_stripes();
     let result = desk.json("probe m stripes --controls");
-    assert!(result["test_error"] == 0.0 && result["confusion"] == serde_json::json!([[3, 0], [0, 3]]), "{result}");
-    assert_eq!([&result["controls"][0]["name"], &result["controls"][1]["name"]], ["raw input", "untrained"]);
+    assert!(
+        result["test_error"] == 0.0 && result["confusion"] == serde_json::json!([[3, 0], [0, 3]]),
+        "{result}"
+    );
+    assert_eq!(
+        [&result["controls"][0]["name"], &result["controls"][1]["name"]],
+        ["raw input", "untrained"]
+    );
     let (text, notes) = desk.run("probe m stripes --groups 1 --loss logistic");
-    assert!(text.contains("0 of 24 samples wrong") && text.contains("up & down") && notes.contains("3 groups"), "{text}{notes}");
+    assert!(
+        text.contains("0 of 24 samples wrong")
+            && text.contains("up & down")
+            && notes.contains("3 groups"),
+        "{text}{notes}"
+    );
     desk.refuses("probe m stripes --groups 3", &["--groups", "no word 3"]);
     desk.refuses("probe m photos", &["camera.png", "no label"]);
 }

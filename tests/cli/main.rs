@@ -3,6 +3,7 @@
 mod data;
 mod jobs;
 mod lateral;
+mod restore;
 mod train;
 
 use std::path::{Path, PathBuf};

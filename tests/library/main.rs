@@ -14,6 +14,7 @@ mod reading;
 mod recipe;
 mod reconstruction;
 mod report;
+mod restore;
 mod spherical;
 mod stream;
 mod support;

@@ -3,8 +3,10 @@
 mod cluster;
 mod console;
 mod data;
+mod denoise;
 mod encode;
 mod export;
+mod inpaint;
 mod inspect;
 mod mask;
 mod outputs;
@@ -54,6 +56,8 @@ enum Command {
     Report(report::Report),
     Predict(predict::Predict),
     Cluster(cluster::Cluster),
+    Denoise(denoise::Denoise),
+    Inpaint(inpaint::Inpaint),
 }
 
 fn run(Cli { command, console, threads }: Cli) -> Result<()> {
@@ -70,6 +74,8 @@ fn run(Cli { command, console, threads }: Cli) -> Result<()> {
         Command::Report(command) => command.run(console),
         Command::Predict(command) => command.run(console),
         Command::Cluster(command) => command.run(console),
+        Command::Denoise(command) => command.run(console),
+        Command::Inpaint(command) => command.run(console),
     }
 }
 

@@ -63,26 +63,41 @@ impl Probe {
             None => Labels::of(&data)?,
         };
         let mut probe = task::Probe::new(&hierarchy, &data, &labels);
-        (probe.encoding, probe.loss, probe.penalty, probe.seed) = (encoding, self.loss, self.penalty, self.seed);
-        console.note(format_args!("Classifying {}, and scoring on {}.", describe(&data), labels.describe()));
+        (probe.encoding, probe.loss, probe.penalty, probe.seed) =
+            (encoding, self.loss, self.penalty, self.seed);
+        console.note(format_args!(
+            "Classifying {}, and scoring on {}.",
+            describe(&data),
+            labels.describe()
+        ));
 
         let (mut scores, mut rows, mut entries) = (Vec::new(), Vec::new(), Vec::new());
         let controls = probe.controls().into_iter().filter(|_| self.controls).map(Some);
         for control in [None].into_iter().chain(controls) {
-            let (name, started) = (control.map_or(format!("layer {layer}"), |control| control.to_string()), Instant::now());
+            let (name, started) = (
+                control.map_or(format!("layer {layer}"), |control| control.to_string()),
+                Instant::now(),
+            );
             console.note(format_args!("Probing {name}..."));
-            let score = control.map_or_else(|| probe.score(), |control| probe.score_control(control))?;
+            let score =
+                control.map_or_else(|| probe.score(), |control| probe.score_control(control))?;
             let (row, entry) = summary(name, &score, started.elapsed().as_secs_f64());
             rows.push(row);
             entries.push(entry);
             scores.push(score);
         }
         let (score, mut json) = (&scores[0], entries.remove(0));
-        let (tested, wrong) = (score.confusion.sum(), score.confusion.sum() - score.confusion.diag().sum());
+        let (tested, wrong) =
+            (score.confusion.sum(), score.confusion.sum() - score.confusion.diag().sum());
         json["classes"] = json!(score.classes);
         json["confusion"] = score.confusion.rows().into_iter().map(|row| row.to_vec()).collect();
-        (json["layer"], json["test_samples"], json["controls"]) = (layer.into(), tested.into(), entries.into());
-        let heading = format!("Test error {:.2}%: {wrong} of {} wrong.", 100.0 * score.error, counted(tested, "sample"));
+        (json["layer"], json["test_samples"], json["controls"]) =
+            (layer.into(), tested.into(), entries.into());
+        let heading = format!(
+            "Test error {:.2}%: {wrong} of {} wrong.",
+            100.0 * score.error,
+            counted(tested, "sample")
+        );
         console.result(format_args!("{heading}\n\n{}\n\n{}", table(&rows), confusion(score)), json)
     }
 }
@@ -111,11 +126,18 @@ fn summary(name: String, score: &Score, seconds: f64) -> (Vec<(&'static str, Str
 
 fn confusion(score: &Score) -> String {
     if score.classes.len() > MOST_SHOWN {
-        return format!("--json gives the confusion matrix of the {} classes.", score.classes.len());
+        return format!(
+            "--json gives the confusion matrix of the {} classes.",
+            score.classes.len()
+        );
     }
-    let names: Vec<String> = score.classes.iter().map(|name| name.replace(char::is_control, " ")).collect();
+    let names: Vec<String> =
+        score.classes.iter().map(|name| name.replace(char::is_control, " ")).collect();
     let row = |(name, counts): (&String, striate::ndarray::ArrayView1<usize>)| {
-        let cells = names.iter().zip(counts).map(|(taken_for, count)| (taken_for.as_str(), count.to_string()));
+        let cells = names
+            .iter()
+            .zip(counts)
+            .map(|(taken_for, count)| (taken_for.as_str(), count.to_string()));
         [("class \\ taken for", name.clone())].into_iter().chain(cells).collect()
     };
     table(&names.iter().zip(score.confusion.rows()).map(row).collect::<Vec<_>>())
@@ -126,7 +148,11 @@ fn groups(data: &Dataset, word: usize) -> Result<Vec<String>> {
     let group = |index| {
         let path = data.origin(index).path;
         let name = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-        let found = name.split(['_', '-', ' ', '.']).filter(|word| !word.is_empty()).nth(word - 1).map(String::from);
+        let found = name
+            .split(['_', '-', ' ', '.'])
+            .filter(|word| !word.is_empty())
+            .nth(word - 1)
+            .map(String::from);
         found.with_context(|| format!("--groups: {} has no word {word} in its name, where words end at _, -, . or a space", path.display()))
     };
     (0..data.len()).map(group).collect()

@@ -30,7 +30,9 @@ impl Report {
     pub fn run(self, console: Console) -> Result<()> {
         let hierarchy = Hierarchy::load(&self.model)?;
         outputs::check_result(&self.output, &["html", "htm"], [self.model.as_path()])?;
-        let data = (!self.data.is_empty()).then(|| self.reading.open_for(&hierarchy, &self.data, console)).transpose()?;
+        let data = (!self.data.is_empty())
+            .then(|| self.reading.open_for(&hierarchy, &self.data, console))
+            .transpose()?;
         let csv = render::Report::csv_path(&self.output);
         outputs::check_result(&csv, &["csv"], data.iter().flat_map(|data| data.inputs()))?;
 
@@ -39,6 +41,9 @@ impl Report {
         let title = self.model.file_name().unwrap_or_default().to_string_lossy();
         render::Report::new(&hierarchy, &title, examples)?.save(&self.output)?;
         let [output, csv] = [&self.output, &csv].map(|path| path.display().to_string());
-        console.result(format_args!("Wrote {output} and {csv}."), json!({ "output": output, "csv": csv }))
+        console.result(
+            format_args!("Wrote {output} and {csv}."),
+            json!({ "output": output, "csv": csv }),
+        )
     }
 }

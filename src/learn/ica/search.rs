@@ -1,14 +1,10 @@
 //! Preconditioned L-BFGS, told of one pass at a time, so that the passes can run anywhere.
 
-use std::collections::VecDeque;
-
 use super::Convergence;
 use super::objective::{Contrast, Objective, Preconditioner};
 use super::sums::Sums;
 use crate::kernel::{DenseRows, norm};
-
-/// Past steps that shape the next.
-const MEMORY: usize = 10;
+use crate::learn::History;
 
 /// A step turns by at most this many radians.
 const LONGEST_STEP: f32 = 1.0;
@@ -22,17 +18,9 @@ pub(super) struct Search {
     log_volume: f64,
     /// From there to the weights that are being tried.
     trial: Option<DenseRows>,
-    history: VecDeque<Lesson>,
+    history: History,
     preconditioner: Option<Preconditioner>,
     pub passes: usize,
-}
-
-/// A step, how it changed the gradient, and the inner product of the two.
-#[derive(Clone, Debug)]
-struct Lesson {
-    step: DenseRows,
-    change: DenseRows,
-    product: f64,
 }
 
 impl Search {
@@ -114,9 +102,9 @@ impl Search {
         self.value = objective.value(sums) - self.log_volume;
         let gradient = objective.gradient(sums);
         if is_new_objective {
-            self.history.clear();
+            self.history = History::default();
         } else if let (Some(step), Some(before)) = (trial, self.gradient.take()) {
-            self.remember(step, before, &gradient);
+            self.history.remember(step, before, &gradient);
         }
         self.preconditioner = objective.preconditioner(sums).or(self.preconditioner.take());
         self.trial = (steepness(&gradient) > tolerance).then(|| self.direction(&gradient));
@@ -129,36 +117,12 @@ impl Search {
         self.trial.take().map(|trial| trial.scaled(-1.0))
     }
 
-    fn remember(&mut self, step: DenseRows, before: DenseRows, gradient: &DenseRows) {
-        let mut change = before.scaled(-1.0);
-        change.add(gradient, 1.0);
-        let product = step.inner(&change);
-        if product > 1e-3 * (step.inner(&step) * change.inner(&change)).sqrt() {
-            self.history.truncate(MEMORY - 1);
-            self.history.push_front(Lesson { step, change, product });
-        }
-    }
-
     fn direction(&self, gradient: &DenseRows) -> DenseRows {
         let precondition = |gradient: DenseRows| match &self.preconditioner {
             Some(preconditioner) => preconditioner.apply(gradient),
             None => gradient,
         };
-        let (mut direction, mut shares) = (gradient.clone().scaled(-1.0), Vec::new());
-        for Lesson { step, change, product } in &self.history {
-            let share = step.inner(&direction) / product;
-            direction.add(change, -share as f32);
-            shares.push(share);
-        }
-        let gain = self.history.front().map_or(1.0, |Lesson { change, product, .. }| {
-            (product / change.inner(&precondition(change.clone()))).clamp(0.1, 10.0)
-        });
-        let mut direction = precondition(direction).scaled(gain as f32);
-        for (Lesson { step, change, product }, share) in self.history.iter().zip(shares).rev() {
-            let share = share - change.inner(&direction) / product;
-            direction.add(step, share as f32);
-        }
-        within_reach(direction)
+        within_reach(self.history.direction(gradient, precondition))
     }
 }
 

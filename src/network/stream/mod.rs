@@ -141,9 +141,17 @@ impl OnlineHierarchy {
             window,
             "0, with each frame a spectrum of your own",
         )?;
-        let spans_time = |stage: &Stage| time_axis(input.axes).is_some_and(|time| stage.fields().pool.patch[time].max(stage.fields().pool.stride[time]) > 1);
+        let spans_time = |stage: &Stage| {
+            time_axis(input.axes).is_some_and(|time| {
+                stage.fields().pool.patch[time].max(stage.fields().pool.stride[time]) > 1
+            })
+        };
         if let Some(index) = stages.iter().position(spans_time) {
-            return Err(Error::setting("pool_size", "found a pool over time, expected one within a frame, such as 2x2").in_layer(index));
+            return Err(Error::setting(
+                "pool_size",
+                "found a pool over time, expected one within a frame, such as 2x2",
+            )
+            .in_layer(index));
         }
         Ok(Self { seed, input, stages, shape: None })
     }

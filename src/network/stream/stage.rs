@@ -199,33 +199,51 @@ impl Stage {
 /// The output of some nodes, unless a complex sublayer has yet to start; and their winners, if the
 /// layer learns from time.
 fn answer(layer: &Layer, below: &Map, nodes: Window) -> (Option<Map>, Vec<Option<u32>>) {
-    let cells = Window { dims: layer.pool.nodes(nodes.dims).expect("the frame was checked to fit"), ..nodes };
-    let (outputs, winners): (Vec<_>, Vec<Vec<_>>) = if let Some(complex) = layer.complex.as_ref().filter(|_| !layer.recipe.finishes()) {
-        // One set of products serves for both.
-        let both = |tile| {
-            let strengths = layer.strengths(below, tile);
-            let winners = strengths.iter().map(strongest).collect();
-            (pool_responses(complex, &layer.recipe, strengths), winners)
-        };
-        in_rows(nodes, both).into_iter().unzip()
-    } else {
-        let output = |tile| layer.read(Tap::Output, below, layer.pool.seen_by(tile, nodes), tile).cells;
-        let winners = |tile: Window| {
-            let states = layer.apply(Tap::Winners, below, tile);
-            (0..tile.len()).map(|node| strongest(states.cell(node))).collect()
-        };
-        let has_started = layer.complex.is_some() || layer.recipe.complex == 0;
-        (if has_started { in_rows(cells, output) } else { Vec::new() }, if layer.recipe.uses_time() { in_rows(nodes, winners) } else { Vec::new() })
+    let cells = Window {
+        dims: layer.pool.nodes(nodes.dims).expect("the frame was checked to fit"),
+        ..nodes
     };
+    let (outputs, winners): (Vec<_>, Vec<Vec<_>>) =
+        if let Some(complex) = layer.complex.as_ref().filter(|_| !layer.recipe.finishes()) {
+            // One set of products serves for both.
+            let both = |tile| {
+                let strengths = layer.strengths(below, tile);
+                let winners = strengths.iter().map(strongest).collect();
+                (pool_responses(complex, &layer.recipe, strengths), winners)
+            };
+            in_rows(nodes, both).into_iter().unzip()
+        } else {
+            let output =
+                |tile| layer.read(Tap::Output, below, layer.pool.seen_by(tile, nodes), tile).cells;
+            let winners = |tile: Window| {
+                let states = layer.apply(Tap::Winners, below, tile);
+                (0..tile.len()).map(|node| strongest(states.cell(node))).collect()
+            };
+            let has_started = layer.complex.is_some() || layer.recipe.complex == 0;
+            (
+                if has_started { in_rows(cells, output) } else { Vec::new() },
+                if layer.recipe.uses_time() { in_rows(nodes, winners) } else { Vec::new() },
+            )
+        };
     let joined = outputs.into_iter().reduce(|mut cells: Cells, more| {
         cells.extend(&more);
         cells
     });
-    (joined.map(|joined| Map { window: Window::whole(cells.dims), channels: layer.channels(), cells: joined }), winners.concat())
+    (
+        joined.map(|joined| Map {
+            window: Window::whole(cells.dims),
+            channels: layer.channels(),
+            cells: joined,
+        }),
+        winners.concat(),
+    )
 }
 
 /// Maps a few whole rows of a window at a time, in parallel, so that the results join end to end.
 fn in_rows<T: Send>(window: Window, map: impl Fn(Window) -> T + Sync) -> Vec<T> {
     let tile = [1, (288 / window.dims[2]).max(1), window.dims[2]];
-    (0..window.tiling(tile).len()).into_par_iter().map(|index| map(window.tile(tile, index))).collect()
+    (0..window.tiling(tile).len())
+        .into_par_iter()
+        .map(|index| map(window.tile(tile, index)))
+        .collect()
 }

@@ -37,7 +37,8 @@ impl Hierarchy {
     /// too short for two steps, or cannot be read; or if every node is blank.
     pub fn prediction(&self, layer: usize, source: &dyn Source) -> Result<Prediction> {
         let learned = self.transitions(layer)?;
-        let (below, pair) = (self.up_to(layer)?.at(Tap::Winners), along_time(2, self.input.axes, "transitions")?);
+        let (below, pair) =
+            (self.up_to(layer)?.at(Tap::Winners), along_time(2, self.input.axes, "transitions")?);
         for (index, shape) in shapes_of(source)? {
             check_span(&self.input, below.fields(), shape, pair, "transitions")
                 .map_err(|error| error.at(source.name(index)))?;

@@ -16,7 +16,8 @@ const PICTURED_VALUES: usize = 1 << 19;
 const MOST_ROWS: usize = 1024;
 
 /// The measures that get a histogram.
-const SUMMED_UP: [&str; 7] = ["firing_rate", "sparseness", "orientation", "frequency", "selectivity", "f1_f0", "gabor_fit"];
+const SUMMED_UP: [&str; 7] =
+    ["firing_rate", "sparseness", "orientation", "frequency", "selectivity", "f1_f0", "gabor_fit"];
 
 pub(super) struct Section<'a> {
     pub hierarchy: &'a Hierarchy,
@@ -29,7 +30,8 @@ impl Section<'_> {
     pub fn render(&self) -> Result<Markup> {
         let Self { hierarchy, layer, .. } = *self;
         let own = hierarchy.layer(layer)?;
-        let (simple, complex) = self.neurons.split_at(self.neurons.partition_point(|neuron| !neuron.is_complex));
+        let (simple, complex) =
+            self.neurons.split_at(self.neurons.partition_point(|neuron| !neuron.is_complex));
         let picture = |caption: &str, mosaic: Mosaic| html! { figure { img src=(png_url(&mosaic)) alt=(caption); figcaption { (caption) } } };
         Ok(html! {
             h2 id={ "layer" (layer) } { "Layer " (layer) }
@@ -70,11 +72,23 @@ impl Section<'_> {
         let (layer, field) = (self.hierarchy.layer(self.layer)?, self.hierarchy.field(self.layer)?);
         let (node, usage) = (layer.node(), layer.node().usage());
         let listed = |which: fn(&Neuron) -> bool| {
-            let numbers: Vec<String> = neurons.iter().filter(|neuron| which(neuron)).map(|neuron| neuron.number.to_string()).collect();
+            let numbers: Vec<String> = neurons
+                .iter()
+                .filter(|neuron| which(neuron))
+                .map(|neuron| neuron.number.to_string())
+                .collect();
             let more = if numbers.len() > 20 { ", …" } else { "" };
-            if numbers.is_empty() { "none".into() } else { format!("{}: {}{more}", numbers.len(), numbers[..numbers.len().min(20)].join(", ")) }
+            if numbers.is_empty() {
+                "none".into()
+            } else {
+                format!("{}: {}{more}", numbers.len(), numbers[..numbers.len().min(20)].join(", "))
+            }
         };
-        let measured = if neurons.len() < node.neurons() { format!(", of which the first {} are measured", neurons.len()) } else { String::new() };
+        let measured = if neurons.len() < node.neurons() {
+            format!(", of which the first {} are measured", neurons.len())
+        } else {
+            String::new()
+        };
         Ok(html! {
             dl {
                 dt { "Neurons" } dd { (node.neurons()) (measured) ", under the rule " (serde_json::json!(node.recipe().rule).as_str().unwrap_or_default()) }
@@ -94,11 +108,17 @@ impl Section<'_> {
     }
 
     fn table(&self, neurons: &[Neuron], noun: &str) -> Result<Markup> {
-        let most = (PICTURED_VALUES / self.hierarchy.field(self.layer)?.values()).clamp(8, MOST_ROWS);
+        let most =
+            (PICTURED_VALUES / self.hierarchy.field(self.layer)?.values()).clamp(8, MOST_ROWS);
         let shown = &neurons[..neurons.len().min(most)];
-        let has = |measure: &&Measure| measure.heading.is_some() && shown.iter().any(|neuron| (measure.of)(neuron).is_some());
+        let has = |measure: &&Measure| {
+            measure.heading.is_some() && shown.iter().any(|neuron| (measure.of)(neuron).is_some())
+        };
         let measures: Vec<&Measure> = MEASURES.iter().filter(has).collect();
-        let (has_curves, has_patches) = (shown.iter().any(|neuron| neuron.tuning.is_some()), shown.iter().any(|neuron| !neuron.activity.best.is_empty()));
+        let (has_curves, has_patches) = (
+            shown.iter().any(|neuron| neuron.tuning.is_some()),
+            shown.iter().any(|neuron| !neuron.activity.best.is_empty()),
+        );
         let rows = shown.iter().zip(self.pictures(shown)?).zip(samples::best_patches(self, shown)?);
         Ok(html! {
             details {
@@ -137,7 +157,10 @@ impl Section<'_> {
             false => neurons.iter().map(|neuron| vec![neuron.number]).collect(),
         };
         let draw = |group: &Vec<usize>| {
-            let pictures = group.iter().map(|&neuron| columns[neuron].picture()).collect::<Result<Vec<Sample>>>()?;
+            let pictures = group
+                .iter()
+                .map(|&neuron| columns[neuron].picture())
+                .collect::<Result<Vec<Sample>>>()?;
             Ok(png_url(&Mosaic::of_groups(&pictures, pictures.len())?))
         };
         groups[..neurons.len()].par_iter().map(draw).collect()

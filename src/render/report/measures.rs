@@ -67,9 +67,15 @@ pub(super) fn csv(sections: &[Section]) -> String {
     let mut csv = format!("layer,kind,neuron{keys}\n");
     for Section { layer, neurons, .. } in sections {
         for neuron in neurons {
-            let cell = |measure: &Measure| (measure.of)(neuron).map_or(",".into(), |value| format!(",{value}"));
+            let cell = |measure: &Measure| {
+                (measure.of)(neuron).map_or(",".into(), |value| format!(",{value}"))
+            };
             let kind = if neuron.is_complex { "complex" } else { "simple" };
-            csv += &format!("{layer},{kind},{}{}\n", neuron.number, MEASURES.iter().map(cell).collect::<String>());
+            csv += &format!(
+                "{layer},{kind},{}{}\n",
+                neuron.number,
+                MEASURES.iter().map(cell).collect::<String>()
+            );
         }
     }
     csv

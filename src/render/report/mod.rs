@@ -18,7 +18,8 @@ use crate::signal::Source;
 use crate::task::Neuron;
 
 /// The page may load nothing, so it works offline and tells no one that it was opened.
-const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+const POLICY: &str =
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
 /// Data for a [`Report`] to show the model at work on.
 #[derive(Clone, Copy)]
@@ -61,7 +62,8 @@ impl Report {
     /// If the data does not suit the model or cannot be read, or a field is too large to draw.
     pub fn new(hierarchy: &Hierarchy, title: &str, examples: Option<Examples>) -> Result<Self> {
         let section = |layer| {
-            let neurons = Neuron::survey(hierarchy, layer, examples.map(|examples| examples.source))?;
+            let neurons =
+                Neuron::survey(hierarchy, layer, examples.map(|examples| examples.source))?;
             Ok(Section { hierarchy, layer, neurons, examples })
         };
         let sections = (1..=hierarchy.depth()).map(section).collect::<Result<Vec<_>>>()?;

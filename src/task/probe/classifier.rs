@@ -48,7 +48,11 @@ struct Slopes {
 impl<'a> Classifier<'a> {
     pub fn new(problem: &'a Problem) -> Self {
         let Problem { features, classes, .. } = *problem;
-        Self { problem, weights: DenseRows::zeros(classes, features.width()), scores: DenseRows::zeros(features.len(), classes) }
+        Self {
+            problem,
+            weights: DenseRows::zeros(classes, features.width()),
+            scores: DenseRows::zeros(features.len(), classes),
+        }
     }
 
     /// Goes on from the weights that it has, until a step gains less than `tolerance` of the objective.
@@ -56,8 +60,8 @@ impl<'a> Classifier<'a> {
         let mut slopes = self.slopes(train, None);
         let (mut assumed, sketch) = (slopes.mean_curvature, &self.problem.sketch);
         let mut precondition = sketch.inverse(assumed, penalty);
-        let (mut gradient, mut history) = (self.gradient(train, &slopes, penalty), History::default());
-        let mut steps = 0;
+        let (mut gradient, mut history) =
+            (self.gradient(train, &slopes, penalty), History::default());
         for _ in 0..MOST_STEPS {
             if self.problem.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
                 return Err(Error::Cancelled);
@@ -72,12 +76,16 @@ impl<'a> Classifier<'a> {
             if -first_slope <= tolerance * objective {
                 break;
             }
-            if crate::tune("SHOW", 0.0) > 1.0 { eprintln!("      {objective:.6} {first_slope:.2e} {:.3}", slopes.mean_curvature); } // TUNING
             let moves = Bank::new(&direction).shared_products(self.problem.features);
             let (along, square) = (self.weights.inner(&direction), direction.inner(&direction));
             let length = least_along(first_slope, |length| {
                 slopes = self.slopes(train, Some((&moves, length as f32)));
-                let of_loss: f64 = slopes.each.iter().zip(train).map(|(slope, &index)| f64::from(dot(slope, moves.row(index)))).sum();
+                let of_loss: f64 = slopes
+                    .each
+                    .iter()
+                    .zip(train)
+                    .map(|(slope, &index)| f64::from(dot(slope, moves.row(index))))
+                    .sum();
                 of_loss / train.len() as f64 + penalty * (along + length * square)
             });
             let step = direction.scaled(length as f32);
@@ -85,16 +93,15 @@ impl<'a> Classifier<'a> {
             self.scores.add(&moves, length as f32);
             let before = std::mem::replace(&mut gradient, self.gradient(train, &slopes, penalty));
             history.remember(step, before, &gradient);
-            steps += 1;
         }
-        if crate::tune("SHOW", 0.0) > 0.0 { eprintln!("penalty {penalty:.5} steps {steps} loss {:.5} curv {:.3}", slopes.mean_loss, slopes.mean_curvature); } // TUNING
         Ok(())
     }
 
     /// At the present scores or, with `moved`, some way along a change of them.
     fn slopes(&self, samples: &[usize], moved: Option<(&DenseRows, f32)>) -> Slopes {
         const PART: usize = 2048;
-        let (Problem { classes, class_of, loss, .. }, stride) = (self.problem, self.scores.stride());
+        let (Problem { classes, class_of, loss, .. }, stride) =
+            (self.problem, self.scores.stride());
         let mut each = DenseRows::zeros(samples.len(), *classes);
         let of_part = |(rows, samples): (&mut [f32], &[usize])| {
             rows.chunks_mut(stride).zip(samples).fold([0.0; 2], |sums: [f64; 2], (row, &index)| {
@@ -104,8 +111,14 @@ impl<'a> Classifier<'a> {
                 [0, 1].map(|at| sums[at] + f64::from(own[at]))
             })
         };
-        let parts: Vec<_> = each.values_mut().par_chunks_mut(PART * stride).zip(samples.par_chunks(PART)).map(of_part).collect();
-        let [mean_loss, curvature] = [0, 1].map(|at| parts.iter().map(|sums| sums[at]).sum::<f64>() / samples.len() as f64);
+        let parts: Vec<_> = each
+            .values_mut()
+            .par_chunks_mut(PART * stride)
+            .zip(samples.par_chunks(PART))
+            .map(of_part)
+            .collect();
+        let [mean_loss, curvature] =
+            [0, 1].map(|at| parts.iter().map(|sums| sums[at]).sum::<f64>() / samples.len() as f64);
         Slopes { each, mean_loss, mean_curvature: curvature / *classes as f64 }
     }
 
@@ -127,8 +140,16 @@ impl<'a> Classifier<'a> {
             (first, sums)
         };
         let mut gradient = self.weights.clone().scaled(penalty as f32);
-        for (first, sums) in (0..features.stride()).into_par_iter().step_by(COLUMNS).map(of_columns).collect::<Vec<_>>() {
-            gradient.iter_mut().zip(sums.iter()).for_each(|(row, sum)| add_scaled(&mut row[first..][..sum.len()], sum, 1.0));
+        for (first, sums) in (0..features.stride())
+            .into_par_iter()
+            .step_by(COLUMNS)
+            .map(of_columns)
+            .collect::<Vec<_>>()
+        {
+            gradient
+                .iter_mut()
+                .zip(sums.iter())
+                .for_each(|(row, sum)| add_scaled(&mut row[first..][..sum.len()], sum, 1.0));
         }
         gradient
     }
@@ -136,12 +157,16 @@ impl<'a> Classifier<'a> {
     /// The class with the highest score, the first on ties.
     pub fn predict(&self, sample: usize) -> usize {
         let scores = &self.scores.row(sample)[..self.problem.classes];
-        (0..scores.len()).fold(0, |best, class| if scores[class] > scores[best] { class } else { best })
+        (0..scores.len())
+            .fold(0, |best, class| if scores[class] > scores[best] { class } else { best })
     }
 
     /// The mistakes on some samples, and their summed loss.
     pub fn mistakes(&self, samples: &[usize]) -> (usize, f64) {
-        let wrong = samples.iter().filter(|&&index| self.predict(index) != self.problem.class_of[index]).count();
+        let wrong = samples
+            .iter()
+            .filter(|&&index| self.predict(index) != self.problem.class_of[index])
+            .count();
         (wrong, self.slopes(samples, None).mean_loss * samples.len() as f64)
     }
 }
@@ -156,10 +181,17 @@ fn least_along(first_slope: f64, mut slope_at: impl FnMut(f64) -> f64) -> f64 {
             return length;
         }
         let before = below;
-        if slope < 0.0 { below = (length, slope) } else { above = Some((length, slope)) }
-        let secant = |(a, at_a): (f64, f64), (b, at_b): (f64, f64)| a - at_a * (b - a) / (at_b - at_a);
+        if slope < 0.0 {
+            below = (length, slope)
+        } else {
+            above = Some((length, slope))
+        }
+        let secant =
+            |(a, at_a): (f64, f64), (b, at_b): (f64, f64)| a - at_a * (b - a) / (at_b - at_a);
         length = match above {
-            Some(above) => secant(below, above).max(0.9 * below.0 + 0.1 * above.0).min(0.1 * below.0 + 0.9 * above.0),
+            Some(above) => secant(below, above)
+                .max(0.9 * below.0 + 0.1 * above.0)
+                .min(0.1 * below.0 + 0.9 * above.0),
             None => secant(before, below).max(1.1 * length).min(10.0 * length),
         };
     }
@@ -177,26 +209,46 @@ mod tests {
     #[test]
     fn it_reaches_the_minimum_of_either_loss() {
         let (len, width, penalty) = (300, 1100, 0.05);
-        let value = |row: usize, column: usize| ((row * 7919 + column * column * 31) % 101) as f32 / 30.0 - 1.6 + f32::from(column % 3 == row % 3) * 0.05;
-        let (features, class_of) = (DenseRows::from_fn(len, width, value), Vec::from_iter((0..len).map(|row| row % 3)));
+        let value = |row: usize, column: usize| {
+            ((row * 7919 + column * column * 31) % 101) as f32 / 30.0 - 1.6
+                + f32::from(column % 3 == row % 3) * 0.05
+        };
+        let (features, class_of) =
+            (DenseRows::from_fn(len, width, value), Vec::from_iter((0..len).map(|row| row % 3)));
         let train = Vec::from_iter(20..len);
         for loss in [Loss::SquaredHinge, Loss::Logistic] {
             let sketch = Sketch::new(&features, &train[..100]).unwrap();
-            let problem = Problem { features: &features, sketch, class_of: &class_of, classes: 3, loss, stop: None };
+            let problem = Problem {
+                features: &features,
+                sketch,
+                class_of: &class_of,
+                classes: 3,
+                loss,
+                stop: None,
+            };
             let mut classifier = Classifier::new(&problem);
             classifier.fit(&train, penalty, 1e-9).unwrap();
 
-            let (weights, rows) = (classifier.weights.to_array().mapv(f64::from), features.select(&train).to_array().mapv(f64::from));
+            let (weights, rows) = (
+                classifier.weights.to_array().mapv(f64::from),
+                features.select(&train).to_array().mapv(f64::from),
+            );
             let scores = rows.dot(&weights.t());
             let slope = |(row, class): (usize, usize)| {
                 let is_own = f64::from(class_of[train[row]] == class);
                 let sign = 2.0 * is_own - 1.0;
                 match loss {
-                    Loss::SquaredHinge => -2.0 * sign * (1.0 - sign * scores[(row, class)]).max(0.0),
-                    Loss::Logistic => scores[(row, class)].exp() / scores.row(row).exp().sum() - is_own,
+                    Loss::SquaredHinge => {
+                        -2.0 * sign * (1.0 - sign * scores[(row, class)]).max(0.0)
+                    }
+                    Loss::Logistic => {
+                        scores[(row, class)].exp() / scores.row(row).exp().sum() - is_own
+                    }
                 }
             };
-            let gradient = Array2::from_shape_fn(scores.dim(), slope).t().dot(&rows) / train.len() as f64 + &weights * penalty;
+            let gradient = Array2::from_shape_fn(scores.dim(), slope).t().dot(&rows)
+                / train.len() as f64
+                + &weights * penalty;
             assert!(gradient.pow2().sum() < 1e-4 * (weights * penalty).pow2().sum(), "{loss:?}");
         }
     }

@@ -6,7 +6,7 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result, require};
-use crate::kernel::{DenseRows, add_scaled, norm, multiply, normalise, signed_roots};
+use crate::kernel::{DenseRows, add_scaled, multiply, norm, normalise, signed_roots};
 use crate::limits;
 use crate::network::{Encoding, Hierarchy};
 use crate::signal::{Map, Pool, Pooler, Pooling, Size, Source, Window, volume};
@@ -28,18 +28,31 @@ pub(super) struct Features {
 }
 
 impl Features {
-    pub fn of_layer(hierarchy: &Hierarchy, source: &dyn Source, encoding: Encoding) -> Result<Self> {
+    pub fn of_layer(
+        hierarchy: &Hierarchy,
+        source: &dyn Source,
+        encoding: Encoding,
+    ) -> Result<Self> {
         let plain = match hierarchy.encoder(source, encoding) {
-            Ok(encoder) if encoding.pooling.is_none() && encoder.shape().values() <= WIDEST => Some(encoder),
+            Ok(encoder) if encoding.pooling.is_none() && encoder.shape().values() <= WIDEST => {
+                Some(encoder)
+            }
             _ => None,
         };
         if let Some(encoder) = plain {
-            return Self::collect(source.len(), encoder.shape().values(), |samples| encoder.rows(samples));
+            return Self::collect(source.len(), encoder.shape().values(), |samples| {
+                encoder.rows(samples)
+            });
         }
         let channels = hierarchy.layer(encoding.layer.unwrap_or(hierarchy.depth()))?.channels();
-        let pooling = encoding.pooling.unwrap_or(Pooling { pool: Pool::Mean, regions: usual_regions(hierarchy.sample_shape().axes, channels) });
+        let pooling = encoding.pooling.unwrap_or(Pooling {
+            pool: Pool::Mean,
+            regions: usual_regions(hierarchy.sample_shape().axes, channels),
+        });
         // The mean of a signed code is near zero, whatever is there.
-        let encoder = hierarchy.encoder(source, Encoding { pooling: Some(pooling), ..encoding })?.of_magnitudes();
+        let encoder = hierarchy
+            .encoder(source, Encoding { pooling: Some(pooling), ..encoding })?
+            .of_magnitudes();
         Self::collect(source.len(), encoder.shape().values(), |samples| {
             let mut rows = encoder.rows(samples)?;
             signed_roots(rows.as_slice_mut().expect("new rows are contiguous"));
@@ -49,21 +62,35 @@ impl Features {
 
     /// The preprocessed input, averaged over a grid that every sample can fill.
     pub fn of_input(hierarchy: &Hierarchy, source: &dyn Source) -> Result<Self> {
-        let shapes = (0..source.len()).map(|index| hierarchy.preprocessed_shape(source.shape(index)));
+        let shapes =
+            (0..source.len()).map(|index| hierarchy.preprocessed_shape(source.shape(index)));
         let smallest = shapes.reduce(|a, b| {
             let (mut a, b) = (a?, b?);
             a.dims = std::array::from_fn(|axis| a.dims[axis].min(b.dims[axis]));
             Ok(a)
         });
-        let shape = smallest.unwrap_or_else(|| Err(Error::data("data", "found no samples, expected at least one")))?;
-        let regions = if shape.values() <= WIDEST_INPUT { shape.dims } else { Window::whole(shape.dims).tile_of_at_most(WIDEST_INPUT / shape.channels) };
-        let pooler = Pooler::new(Pooling { pool: Pool::Mean, regions: Size::of(regions, shape.axes) }, shape.axes)?;
+        let shape = smallest.unwrap_or_else(|| {
+            Err(Error::data("data", "found no samples, expected at least one"))
+        })?;
+        let regions = if shape.values() <= WIDEST_INPUT {
+            shape.dims
+        } else {
+            Window::whole(shape.dims).tile_of_at_most(WIDEST_INPUT / shape.channels)
+        };
+        let pooler = Pooler::new(
+            Pooling { pool: Pool::Mean, regions: Size::of(regions, shape.axes) },
+            shape.axes,
+        )?;
         let width = volume(regions) * shape.channels;
         let features = Self::collect(source.len(), width, |samples| {
             let mut values = vec![0.0; samples.len() * width];
             values.par_chunks_mut(width).zip(samples.clone()).try_for_each(|(row, index)| {
                 let input = Map::from(hierarchy.preprocess(&source.read(index)?)?);
-                if input.window.dims == regions { row.copy_from_slice(input.values()) } else { pooler.add(&input, input.window.dims, row) }
+                if input.window.dims == regions {
+                    row.copy_from_slice(input.values())
+                } else {
+                    pooler.add(&input, input.window.dims, row)
+                }
                 Ok::<_, Error>(())
             })?;
             Ok(Array2::from_shape_vec((samples.len(), width), values).expect("a row for each"))
@@ -71,15 +98,25 @@ impl Features {
         Ok(Self { are_columns: shape.axes == 0, ..features })
     }
 
-    fn collect(len: usize, width: usize, rows_of: impl Fn(Range<usize>) -> Result<Array2<f32>>) -> Result<Self> {
+    fn collect(
+        len: usize,
+        width: usize,
+        rows_of: impl Fn(Range<usize>) -> Result<Array2<f32>>,
+    ) -> Result<Self> {
         let found = format!("{len} samples of {width} features");
-        require(len.saturating_mul(width) <= limits::PROBED_VALUES, "probe", found, format!("at most {} values; pool over fewer regions", limits::PROBED_VALUES))?;
+        require(
+            len.saturating_mul(width) <= limits::PROBED_VALUES,
+            "probe",
+            found,
+            format!("at most {} values; pool over fewer regions", limits::PROBED_VALUES),
+        )?;
         let mut rows = DenseRows::new(width + 1);
         rows.reserve(len);
         let at_once = ((1 << 23) / width).clamp(64, 4096);
         for first in (0..len).step_by(at_once) {
             for row in rows_of(first..len.min(first + at_once))?.rows() {
-                rows.grow()[..width].copy_from_slice(row.as_slice().expect("new rows are contiguous"));
+                rows.grow()[..width]
+                    .copy_from_slice(row.as_slice().expect("new rows are contiguous"));
             }
         }
         Ok(Self { rows, are_columns: false })
@@ -96,17 +133,26 @@ impl Features {
         let mut sums = vec![[0.0f64; 2]; width];
         let first = self.rows.row(training[0]).to_vec();
         for &index in some() {
-            for (([sum, squares], value), first) in sums.iter_mut().zip(self.rows.row(index)).zip(&first) {
+            for (([sum, squares], value), first) in
+                sums.iter_mut().zip(self.rows.row(index)).zip(&first)
+            {
                 let value = f64::from(*value) - f64::from(*first);
                 (*sum, *squares) = (*sum + value, *squares + value * value);
             }
         }
         let count = some().count() as f64;
-        let means: Vec<f32> = sums.iter().zip(&first).map(|([sum, _], first)| first + (sum / count) as f32).collect();
-        let deviations: Vec<f32> = sums.iter().map(|[sum, squares]| (squares / count - (sum / count).powi(2)).max(0.0).sqrt() as f32).collect();
+        let means: Vec<f32> =
+            sums.iter().zip(&first).map(|([sum, _], first)| first + (sum / count) as f32).collect();
+        let deviations: Vec<f32> = sums
+            .iter()
+            .map(|[sum, squares]| (squares / count - (sum / count).powi(2)).max(0.0).sqrt() as f32)
+            .collect();
         let usual = norm(&deviations) / (width as f32).sqrt();
-        let own = crate::tune("OWN", 0.0);
-        let gain = |&deviation: &f32| Some(if self.are_columns { deviation } else { (own * deviation).hypot((1.0 - own * own).sqrt() * usual) }).filter(|unit| unit.is_normal()).map_or(0.0, f32::recip);
+        let gain = |&deviation: &f32| {
+            Some(if self.are_columns { deviation } else { usual })
+                .filter(|unit| unit.is_normal())
+                .map_or(0.0, f32::recip)
+        };
         let gains: Vec<f32> = deviations.iter().map(gain).collect();
         self.rows.values_mut().par_chunks_mut(stride).for_each(|row| {
             add_scaled(&mut row[..width], &means, -1.0);

@@ -42,7 +42,10 @@ fn numbered(names: &[impl AsRef<str>]) -> (Vec<String>, Vec<usize>) {
     let order = |a: &str, b: &str| natord::compare(a, b).then(a.cmp(b));
     let mut distinct = Vec::from_iter(names.iter().map(AsRef::as_ref).collect::<BTreeSet<_>>());
     distinct.sort_by(|a, b| order(a, b));
-    let places = names.iter().map(|name| distinct.partition_point(|other| order(other, name.as_ref()).is_lt())).collect();
+    let places = names
+        .iter()
+        .map(|name| distinct.partition_point(|other| order(other, name.as_ref()).is_lt()))
+        .collect();
     (distinct.into_iter().map(String::from).collect(), places)
 }
 
@@ -53,8 +56,17 @@ impl Labels {
     /// If there are fewer than two classes, or more than [`limits::CLASSES`].
     pub fn new(labels: &[impl AsRef<str>]) -> Result<Self> {
         let (classes, class_of) = numbered(labels);
-        let found = if classes.len() == 1 { "1 class".into() } else { format!("{} classes", classes.len()) };
-        require((2..=limits::CLASSES).contains(&classes.len()), "labels", found, format!("2 to {}", limits::CLASSES))?;
+        let found = if classes.len() == 1 {
+            "1 class".into()
+        } else {
+            format!("{} classes", classes.len())
+        };
+        require(
+            (2..=limits::CLASSES).contains(&classes.len()),
+            "labels",
+            found,
+            format!("2 to {}", limits::CLASSES),
+        )?;
         Ok(Self { classes, class_of, holdout: Holdout::Folds })
     }
 
@@ -68,7 +80,8 @@ impl Labels {
             data.label(index).ok_or_else(|| Error::data(data.name(index), problem))
         };
         let labels = Self::new(&(0..data.len()).map(label).collect::<Result<Vec<_>>>()?)?;
-        let is_test: Vec<bool> = (0..data.len()).map(|index| data.part_of(index) == Some(Part::Test)).collect();
+        let is_test: Vec<bool> =
+            (0..data.len()).map(|index| data.part_of(index) == Some(Part::Test)).collect();
         if is_test.contains(&true) { labels.with_test(&is_test) } else { Ok(labels) }
     }
 
@@ -80,9 +93,16 @@ impl Labels {
         self.check_length("test", is_test.len())?;
         require(is_test.contains(&true), "test", "no test samples", "some")?;
         let labels = Self { holdout: Holdout::Test(is_test.into()), ..self };
-        let learned: BTreeSet<usize> = labels.training().into_iter().map(|index| labels.class_of[index]).collect();
+        let learned: BTreeSet<usize> =
+            labels.training().into_iter().map(|index| labels.class_of[index]).collect();
         match (0..labels.classes.len()).find(|class| !learned.contains(class)) {
-            Some(class) => Err(Error::data("labels", format!("found the class {:?} only in the test part, expected it in the training part too", labels.classes[class]))),
+            Some(class) => Err(Error::data(
+                "labels",
+                format!(
+                    "found the class {:?} only in the test part, expected it in the training part too",
+                    labels.classes[class]
+                ),
+            )),
             None => Ok(labels),
         }
     }
@@ -94,12 +114,22 @@ impl Labels {
     pub fn with_groups(self, groups: &[impl AsRef<str>]) -> Result<Self> {
         self.check_length("groups", groups.len())?;
         let (names, group_of) = numbered(groups);
-        require((2..=limits::GROUPS).contains(&names.len()), "groups", counted(names.len(), "group"), format!("2 to {}", limits::GROUPS))?;
+        require(
+            (2..=limits::GROUPS).contains(&names.len()),
+            "groups",
+            counted(names.len(), "group"),
+            format!("2 to {}", limits::GROUPS),
+        )?;
         Ok(Self { holdout: Holdout::Groups(group_of), ..self })
     }
 
     pub(super) fn check_length(&self, key: &str, len: usize) -> Result<()> {
-        require(len == self.class_of.len(), key, counted(len, "sample"), format!("{}, one for each label", self.class_of.len()))
+        require(
+            len == self.class_of.len(),
+            key,
+            counted(len, "sample"),
+            format!("{}, one for each label", self.class_of.len()),
+        )
     }
 
     /// How samples are held out, in words.
@@ -107,13 +137,16 @@ impl Labels {
         match &self.holdout {
             Holdout::Folds => format!("{FOLDS}-fold cross-validation"),
             Holdout::Test(_) => "the test part".into(),
-            Holdout::Groups(_) => format!("each of {} left out in turn", counted(self.splits(0).len(), "group")),
+            Holdout::Groups(_) => {
+                format!("each of {} left out in turn", counted(self.splits(0).len(), "group"))
+            }
         }
     }
 
     /// The samples that are ever learned from.
     pub(super) fn training(&self) -> Vec<usize> {
-        let is_test = |index: usize| matches!(&self.holdout, Holdout::Test(is_test) if is_test[index]);
+        let is_test =
+            |index: usize| matches!(&self.holdout, Holdout::Test(is_test) if is_test[index]);
         (0..self.class_of.len()).filter(|&index| !is_test(index)).collect()
     }
 
@@ -121,7 +154,10 @@ impl Labels {
         let all = Vec::from_iter(0..self.class_of.len());
         match &self.holdout {
             Holdout::Folds => by_fold(&all, &self.stratified(&all, FOLDS, seed)),
-            Holdout::Test(is_test) => vec![Split { train: self.training(), test: all.into_iter().filter(|&index| is_test[index]).collect() }],
+            Holdout::Test(is_test) => vec![Split {
+                train: self.training(),
+                test: all.into_iter().filter(|&index| is_test[index]).collect(),
+            }],
             Holdout::Groups(group_of) => by_fold(&all, group_of),
         }
     }
@@ -130,10 +166,17 @@ impl Labels {
     pub(super) fn validation_splits(&self, train: &[usize], seed: u64) -> Vec<Split> {
         let is_large = train.len() >= ENOUGH_FOR_ONE_PART;
         let of_groups = match &self.holdout {
-            Holdout::Groups(group_of) => by_fold(train, &train.iter().map(|&index| group_of[index] % FOLDS).collect::<Vec<_>>()),
+            Holdout::Groups(group_of) => by_fold(
+                train,
+                &train.iter().map(|&index| group_of[index] % FOLDS).collect::<Vec<_>>(),
+            ),
             _ => Vec::new(),
         };
-        let mut splits = if of_groups.is_empty() { by_fold(train, &self.stratified(train, FOLDS + usize::from(is_large), seed)) } else { of_groups };
+        let mut splits = if of_groups.is_empty() {
+            by_fold(train, &self.stratified(train, FOLDS + usize::from(is_large), seed))
+        } else {
+            of_groups
+        };
         splits.truncate(if is_large { 1 } else { FOLDS });
         splits
     }
@@ -152,8 +195,19 @@ impl Labels {
 /// A split for each fold that leaves something to learn from.
 fn by_fold(samples: &[usize], fold_of: &[usize]) -> Vec<Split> {
     let split = |&fold: &usize| {
-        let part = |is_test| samples.iter().zip(fold_of).filter(|&(_, &own)| (own == fold) == is_test).map(|(&index, _)| index).collect();
+        let part = |is_test| {
+            samples
+                .iter()
+                .zip(fold_of)
+                .filter(|&(_, &own)| (own == fold) == is_test)
+                .map(|(&index, _)| index)
+                .collect()
+        };
         Split { train: part(false), test: part(true) }
     };
-    BTreeSet::from_iter(fold_of).into_iter().map(split).filter(|split| !split.train.is_empty()).collect()
+    BTreeSet::from_iter(fold_of)
+        .into_iter()
+        .map(split)
+        .filter(|split| !split.train.is_empty())
+        .collect()
 }

@@ -22,7 +22,10 @@ impl FromStr for Loss {
         match text.to_lowercase().replace('_', "-").as_str() {
             "squared-hinge" | "hinge" => Ok(Self::SquaredHinge),
             "logistic" => Ok(Self::Logistic),
-            _ => Err(Error::setting("loss", format!("found {text:?}, expected squared-hinge or logistic"))),
+            _ => Err(Error::setting(
+                "loss",
+                format!("found {text:?}, expected squared-hinge or logistic"),
+            )),
         }
     }
 }
@@ -46,7 +49,9 @@ impl Loss {
                 let peak = scores.iter().fold(f32::NEG_INFINITY, |peak, &score| peak.max(score));
                 loss = peak - scores[class];
                 // A share too small to matter is dropped, which spares the gradient a pass over the sample.
-                scores.iter_mut().for_each(|score| *score = if *score > peak - 14.0 { (*score - peak).exp() } else { 0.0 });
+                scores.iter_mut().for_each(|score| {
+                    *score = if *score > peak - 14.0 { (*score - peak).exp() } else { 0.0 }
+                });
                 let total: f32 = scores.iter().sum();
                 loss += total.ln();
                 for share in scores.iter_mut() {

@@ -135,11 +135,20 @@ impl<'a> Probe<'a> {
         let Self { hierarchy, source, encoding, .. } = *self;
         self.score_on(|| match control {
             Control::Input => Features::of_input(hierarchy, source),
-            Control::Layer(layer) => Features::of_layer(hierarchy, source, Encoding { layer: Some(layer), ..encoding }),
+            Control::Layer(layer) => {
+                Features::of_layer(hierarchy, source, Encoding { layer: Some(layer), ..encoding })
+            }
             Control::Untrained => {
                 let mut recipe = hierarchy.recipe().untrained();
                 recipe.layers.truncate(encoding.layer.unwrap_or(usize::MAX));
-                Features::of_layer(&Hierarchy::train(&recipe, &Subset { source, indices: &self.labels.training() })?, source, encoding)
+                Features::of_layer(
+                    &Hierarchy::train(
+                        &recipe,
+                        &Subset { source, indices: &self.labels.training() },
+                    )?,
+                    source,
+                    encoding,
+                )
             }
         })
     }
@@ -147,18 +156,30 @@ impl<'a> Probe<'a> {
     fn score_on(&self, features: impl FnOnce() -> Result<Features>) -> Result<Score> {
         let Self { labels: Labels { classes, class_of, .. }, loss, stop, .. } = *self;
         self.labels.check_length("data", self.source.len())?;
-        self.penalty.map_or(Ok(()), |penalty| require((1e-12..=1e12).contains(&penalty), "penalty", penalty, "1e-12 to 1e12"))?;
+        self.penalty.map_or(Ok(()), |penalty| {
+            require((1e-12..=1e12).contains(&penalty), "penalty", penalty, "1e-12 to 1e12")
+        })?;
         let training = self.labels.training();
         let features = features()?.standardise(&training);
-        let problem = Problem { features: &features, sketch: Sketch::new(&features, &training)?, class_of, classes: classes.len(), loss, stop };
+        let problem = Problem {
+            features: &features,
+            sketch: Sketch::new(&features, &training)?,
+            class_of,
+            classes: classes.len(),
+            loss,
+            stop,
+        };
 
-        let (mut confusion, mut predictions) = (Array2::zeros((classes.len(), classes.len())), vec![None; class_of.len()]);
+        let (mut confusion, mut predictions) =
+            (Array2::zeros((classes.len(), classes.len())), vec![None; class_of.len()]);
         let (mut penalties, mut validation) = (Vec::new(), [0, 0]);
         for split in self.labels.splits(self.seed) {
-            let Choice { mut classifier, penalty, wrong, validated } = self.choose_penalty(&problem, &split.train)?;
-            classifier.fit(&split.train, penalty, crate::tune("CL", CLOSELY as f32).into())?;
+            let Choice { mut classifier, penalty, wrong, validated } =
+                self.choose_penalty(&problem, &split.train)?;
+            classifier.fit(&split.train, penalty, CLOSELY)?;
             for index in split.test {
-                confusion[(class_of[index], *predictions[index].insert(classifier.predict(index)))] += 1;
+                confusion
+                    [(class_of[index], *predictions[index].insert(classifier.predict(index)))] += 1;
             }
             penalties.push(penalty);
             validation = [validation[0] + wrong, validation[1] + validated];
@@ -171,7 +192,8 @@ impl<'a> Probe<'a> {
             predictions,
             features: features.width() - 1,
             penalty: penalties[penalties.len() / 2],
-            validation_error: (validation[1] > 0).then(|| validation[0] as f64 / validation[1] as f64),
+            validation_error: (validation[1] > 0)
+                .then(|| validation[0] as f64 / validation[1] as f64),
         })
     }
 
@@ -179,26 +201,38 @@ impl<'a> Probe<'a> {
     /// stops falling. The count of mistakes would be a far noisier guide.
     fn choose_penalty<'p>(&self, problem: &'p Problem, train: &[usize]) -> Result<Choice<'p>> {
         let greatest = 10.0 * problem.features.width() as f64 / train.len() as f64;
-        let mut best = Choice { classifier: Classifier::new(problem), penalty: self.penalty.unwrap_or(greatest / 30.0), wrong: 0, validated: 0 };
+        let mut best = Choice {
+            classifier: Classifier::new(problem),
+            penalty: self.penalty.unwrap_or(greatest / 30.0),
+            wrong: 0,
+            validated: 0,
+        };
         let splits = self.labels.validation_splits(train, self.seed);
         if self.penalty.is_some() || splits.is_empty() {
             return Ok(best);
         }
-        let (mut classifiers, validated) = (vec![best.classifier.clone(); splits.len()], splits.iter().map(|split| split.test.len()).sum());
+        let (mut classifiers, validated) = (
+            vec![best.classifier.clone(); splits.len()],
+            splits.iter().map(|split| split.test.len()).sum(),
+        );
         let mut least = f64::INFINITY;
         for step in 0..12 {
             let (penalty, mut mistakes) = (greatest / 10f64.sqrt().powi(step), (0, 0.0));
             for (classifier, split) in classifiers.iter_mut().zip(&splits) {
-                classifier.fit(&split.train, penalty, crate::tune("RO", ROUGHLY as f32).into())?;
+                classifier.fit(&split.train, penalty, ROUGHLY)?;
                 let (wrong, loss) = classifier.mistakes(&split.test);
                 mistakes = (mistakes.0 + wrong, mistakes.1 + loss);
             }
-            if crate::tune("SHOW", 0.0) > 0.0 { eprintln!("   {mistakes:?}"); } // TUNING
             if mistakes.1 > 0.99 * least {
                 break;
             }
             least = mistakes.1;
-            best = Choice { classifier: classifiers[0].clone(), penalty, wrong: mistakes.0, validated };
+            best = Choice {
+                classifier: classifiers[0].clone(),
+                penalty,
+                wrong: mistakes.0,
+                validated,
+            };
         }
         Ok(best)
     }

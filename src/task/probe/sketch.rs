@@ -16,13 +16,20 @@ pub(super) struct Sketch {
 
 impl Sketch {
     pub fn new(features: &DenseRows, training: &[usize]) -> Result<Self> {
-        let (len, mut some) = (training.len().min(crate::tune("SK", MOST_ROWS as f32) as usize).min(8 * features.width()), DenseRows::new(features.width()));
-        (0..len).for_each(|at| some.push(Row::Dense(features.row(training[at * training.len() / len]))));
+        let (len, mut some) = (
+            training.len().min(MOST_ROWS).min(8 * features.width()),
+            DenseRows::new(features.width()),
+        );
+        (0..len).for_each(|at| {
+            some.push(Row::Dense(features.row(training[at * training.len() / len])))
+        });
         let (rows, mut gram) = (Bank::new(&some), DenseRows::zeros(len, len));
         rows.gram(&some, &mut gram);
-        let eigen = Eigen::of_array(gram.to_array().mapv(|product| f64::from(product) / len as f64).view());
-        let eigen = eigen.ok_or_else(|| Error::data("features", "their covariance could not be decomposed"))?;
-        let unseen = if len < training.len() { eigen.values[len / 8] * f64::from(crate::tune("UN", 1.0)) } else { 0.0 };
+        let eigen =
+            Eigen::of_array(gram.to_array().mapv(|product| f64::from(product) / len as f64).view());
+        let eigen = eigen
+            .ok_or_else(|| Error::data("features", "their covariance could not be decomposed"))?;
+        let unseen = if len < training.len() { eigen.values[len / 8] } else { 0.0 };
         // Below this, single precision would lose the strong directions in the subtraction.
         let unseen = unseen.max(1e-5 * eigen.values[len - 1]);
         Ok(Self { rows, columns: Bank::of_columns(&some), eigen, unseen })
@@ -32,7 +39,11 @@ impl Sketch {
     ///
     /// It applies the inverse's root twice. Applied at once, rounding would swamp the little that
     /// is left of the strongest directions, and could turn a step uphill.
-    pub fn inverse(&self, curvature: f64, penalty: f64) -> impl Fn(DenseRows) -> DenseRows + use<'_> {
+    pub fn inverse(
+        &self,
+        curvature: f64,
+        penalty: f64,
+    ) -> impl Fn(DenseRows) -> DenseRows + use<'_> {
         let (floor, len) = (penalty + curvature * self.unseen, self.eigen.values.len() as f64);
         // (1 - 1/root) / (len · value), written so that it holds at a value of 0.
         let share = |value: f64| {
@@ -43,7 +54,12 @@ impl Sketch {
         move |mut gradient| {
             for _ in 0..2 {
                 let banks = [&self.rows, &middle, &self.columns];
-                gradient.add(&banks.into_iter().fold(gradient.clone(), |rows, bank| bank.shared_products(&rows)), -1.0);
+                gradient.add(
+                    &banks
+                        .into_iter()
+                        .fold(gradient.clone(), |rows, bank| bank.shared_products(&rows)),
+                    -1.0,
+                );
             }
             gradient.scaled(floor.recip() as f32)
         }

@@ -1,0 +1,71 @@
+//! Denoising and inpainting. Images are height × width × channels, in one of four types.
+
+use numpy::{IntoPyArray, PyReadonlyArray2, PyReadonlyArray3};
+use pyo3::prelude::*;
+use striate::task::{Denoiser, Inpainter};
+
+use crate::hierarchy::Hierarchy;
+use crate::work::run;
+
+#[derive(FromPyObject)]
+pub enum Image<'py> {
+    Bytes(PyReadonlyArray3<'py, u8>),
+    Words(PyReadonlyArray3<'py, u16>),
+    Floats(PyReadonlyArray3<'py, f32>),
+    Doubles(PyReadonlyArray3<'py, f64>),
+}
+
+/// Runs `$body` with `$view` bound to a view of the image in its own type.
+macro_rules! with_view {
+    ($image:expr, $view:ident => $body:expr) => {
+        with_view!($image, $view => $body, Bytes Words Floats Doubles)
+    };
+    ($image:expr, $view:ident => $body:expr, $($type:ident)*) => {
+        match &$image {
+            $(Image::$type(array) => {
+                let $view = array.as_array();
+                $body
+            })*
+        }
+    };
+}
+
+#[pyfunction]
+pub fn denoise<'py>(
+    py: Python<'py>,
+    image: Image,
+    sigma: Option<f64>,
+    model: Option<&Hierarchy>,
+    fast: bool,
+    seed: u64,
+    threads: usize,
+) -> PyResult<Bound<'py, PyAny>> {
+    let denoiser =
+        Denoiser { sigma, model: model.map(|model| &model.0), fast, seed, ..Denoiser::default() };
+    with_view!(image, view => {
+        let found = run(py, threads, |stop| Denoiser { stop: Some(stop), ..denoiser }.denoise(view))?;
+        Ok(found.image.into_pyarray(py).into_any())
+    })
+}
+
+#[pyfunction]
+pub fn estimate_sigma(py: Python, image: Image, threads: usize) -> PyResult<f64> {
+    with_view!(image, view => run(py, threads, |_| Denoiser::estimate_sigma(view)))
+}
+
+#[pyfunction]
+pub fn inpaint<'py>(
+    py: Python<'py>,
+    image: Image,
+    missing: PyReadonlyArray2<bool>,
+    model: Option<&Hierarchy>,
+    fast: bool,
+    threads: usize,
+) -> PyResult<Bound<'py, PyAny>> {
+    let inpainter = Inpainter { model: model.map(|model| &model.0), fast, ..Inpainter::default() };
+    let missing = missing.as_array();
+    with_view!(image, view => {
+        let filled = run(py, threads, |stop| Inpainter { stop: Some(stop), ..inpainter }.inpaint(view, missing))?;
+        Ok(filled.into_pyarray(py).into_any())
+    })
+}
