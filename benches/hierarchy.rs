@@ -1,10 +1,11 @@
-//! Whole presets, from files in memory to a model and to codes; completion; and a stream.
+//! Whole presets, from files in memory to a model and to codes; completion; a stream; and the probe.
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use ndarray::{ArrayD, s};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use striate::io::{Dataset, ReadOptions};
+use striate::task::{Labels, Probe};
 use striate::{
     Completion, Encoding, Hierarchy, OnlineHierarchy, Pool, Preset, Recall, Sample, Source,
 };
@@ -72,5 +73,18 @@ fn stream(criterion: &mut Criterion) {
     });
 }
 
-criterion_group!(benches, presets, completion, stream);
+fn probe(criterion: &mut Criterion) {
+    let digits = Dataset::digits();
+    let hierarchy =
+        Hierarchy::train(&Preset::named("mnist-classify").unwrap().recipe(), &digits).unwrap();
+    let labels = Labels::of(&digits)
+        .unwrap()
+        .with_test(&Vec::from_iter((0..4000).map(|index| index >= 3000)))
+        .unwrap();
+    criterion.benchmark_group("probe").sample_size(10).bench_function("digits", |bencher| {
+        bencher.iter(|| Probe::new(&hierarchy, &digits, &labels).score().unwrap());
+    });
+}
+
+criterion_group!(benches, presets, completion, stream, probe);
 criterion_main!(benches);

@@ -2,7 +2,7 @@
 //!
 //! | Type | What it is |
 //! | --- | --- |
-//! | [`Node`] | A bank of competing neurons that see the same input vector. Alone, a clusterer. |
+//! | [`Node`] | A bank of competing neurons that see the same input vector. Alone, a clusterer, a dictionary or ICA. |
 //! | [`Layer`] | One node repeated over a grid of receptive fields. |
 //! | [`Column`] | One feature, followed through all the nodes of a layer. |
 //! | [`Hierarchy`] | A stack of layers, trained from a [`Recipe`] and a [`Source`] of [`Sample`]s. |
@@ -26,7 +26,7 @@
 //! Data is `f32`, with samples as rows. Work runs on rayon's current threads, and its results do
 //! not depend on how many there are. The library never prints.
 
-#![cfg_attr(not(test), forbid(unsafe_code))]
+#![cfg_attr(not(test), deny(unsafe_code))]
 #![warn(missing_docs)]
 
 // Each module imports only from those listed before it.
@@ -58,10 +58,11 @@ pub use ndarray;
 pub use network::{
     Association, Colour, Column, Completer, Completion, Encoder, Encoding, HeldOut, Hierarchy,
     InputRecipe, Layer, LayerRecipe, Node, OnlineHierarchy, OnlineNode, Prediction, Preset,
-    Progress, Recall, Recipe, Reconstruction, Transitions, Usage,
+    Progress, Recall, Recipe, Reconstruction, SharedNode, Trainer, Transitions, Usage,
 };
 pub use signal::{
-    ArraySource, LocalPool, Matrix, Patching, Pool, Pooling, Sample, Shape, Size, Source, Whitening,
+    ArraySource, LocalPool, Matrix, Patching, Pool, Pooling, Sample, Shape, Shapes, Size, Source,
+    Whitening,
 };
 
 /// Runs the README's example as a test.

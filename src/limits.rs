@@ -58,5 +58,5 @@ pub const TABLE_BYTES: u64 = 2 << 30;
 /// Samples a second, in a sound.
 pub const SAMPLE_RATE: u32 = 10_000_000;
 
-/// Bytes in an array file, after decompression. Arrays are held in memory.
-pub const ARRAY_BYTES: u64 = 64 << 30;
+/// Bytes in an array file, after decompression.
+pub const ARRAY_BYTES: u64 = 16 << 40;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use numpy::{PyArrayDyn, PyArrayMethods};
 use pyo3::prelude::*;
 use striate::io::{Axes, Dataset, Part, ReadOptions};
-use striate::{ArraySource, Sample, Shape, Source};
+use striate::{ArraySource, Sample, Shape, Shapes, Source};
 
 use crate::work::{raise, run};
 
@@ -149,6 +149,17 @@ impl Source for Joined<'_> {
     fn shape(&self, index: usize) -> Shape {
         let (part, index) = self.locate(index);
         part.shape(index)
+    }
+
+    fn shapes(&self) -> Shapes<'_> {
+        Box::new(self.parts.iter().flat_map(|part| part.shapes()))
+    }
+
+    /// It is asked for once the work has been stopped, and so pays no heed to that.
+    fn checksum(&self) -> striate::Result<u32> {
+        self.parts
+            .iter()
+            .try_fold(0u32, |all, part| Ok(all.wrapping_mul(31).wrapping_add(part.checksum()?)))
     }
 
     fn read(&self, index: usize) -> striate::Result<Sample> {

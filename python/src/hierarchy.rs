@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use rayon::prelude::*;
 use serde_json::json;
 use striate::render::Mosaic;
-use striate::{Column, Encoding, Pool, Pooling, Preset, Sample, Source};
+use striate::{Column, Encoding, Pool, Pooling, Preset, Sample, Source, Trainer};
 
 use crate::arrays::{self, Array, Csr};
 use crate::data::Data;
@@ -56,6 +56,15 @@ impl Recipe {
         self.0.set(setting).map_err(raise)
     }
 
+    fn to_json(&self) -> String {
+        json!(self.0).to_string()
+    }
+
+    /// The inputs that its first layer draws.
+    fn draws(&self) -> usize {
+        self.0.layers[0].node.run_length()
+    }
+
     fn is_for_video(&self) -> bool {
         self.0.is_for_video()
     }
@@ -91,7 +100,15 @@ impl Hierarchy {
     }
 
     #[staticmethod]
-    fn train(py: Python, recipe: &Recipe, data: &Data, threads: usize) -> PyResult<Self> {
+    fn train(
+        py: Python,
+        recipe: &Recipe,
+        data: &Data,
+        start: Option<&Self>,
+        checkpoint: Option<PathBuf>,
+        threads: usize,
+    ) -> PyResult<Self> {
+        let (from, checkpoint) = (start.map(|model| &model.0), checkpoint.as_deref());
         let trained = data.run(py, threads, |source, stop| {
             let listen = |_| {
                 if stop.load(Ordering::Relaxed) {
@@ -100,7 +117,7 @@ impl Hierarchy {
                     ControlFlow::Continue(())
                 }
             };
-            striate::Hierarchy::train_with(&recipe.0, source, listen)
+            Trainer { from, checkpoint, ..Trainer::new(&recipe.0, source) }.train_with(listen)
         });
         trained.map(Self)
     }

@@ -11,6 +11,7 @@ mod lateral;
 mod node;
 mod patches;
 mod restore;
+mod shared;
 mod stream;
 mod table;
 mod work;
@@ -35,6 +36,8 @@ mod _core {
     use crate::patches::{assemble_patches, count_patches, extract_patches};
     #[pymodule_export]
     use crate::restore::{denoise, estimate_sigma, inpaint};
+    #[pymodule_export]
+    use crate::shared::Shared;
     #[pymodule_export]
     use crate::stream::Stream;
     #[pymodule_export]

@@ -10,21 +10,21 @@ from ._core import VERSION as __version__
 from ._data import load, load_digits
 from ._dictionary import DictionaryLearning
 from ._hierarchy import Hierarchy
-from ._lateral import Association, Prediction, Transitions
 from ._ica import ICA, SubspaceICA, TopographicICA
+from ._lateral import Association, Prediction, Transitions
 from ._parts import Column, Layer, Node, Picture
 from ._patches import assemble_patches, extract_patches
-from ._recipe import presets
 from ._probe import Score, probe
+from ._recipe import presets
 from ._report import Report, report
-from ._stream import OnlineHierarchy
 from ._restore import denoise, estimate_sigma, inpaint
+from ._stream import OnlineHierarchy
 from ._table import Clustering, Table, cluster, read_table
 from ._variance import MarkovRandomField, VarianceComponents
 
 __all__ = [
-    "Association",
     "ICA",
+    "Association",
     "Clustering",
     "Column",
     "DictionaryLearning",
@@ -35,15 +35,13 @@ __all__ = [
     "OnlineHierarchy",
     "Picture",
     "Prediction",
+    "Report",
+    "Score",
     "SphericalClustering",
     "SubspaceICA",
     "Table",
-    "Report",
-    "Score",
-    "probe",
-    "report",
-    "Transitions",
     "TopographicICA",
+    "Transitions",
     "VarianceComponents",
     "__version__",
     "assemble_patches",
@@ -58,5 +56,7 @@ __all__ = [
     "nearest",
     "omp",
     "presets",
+    "probe",
     "read_table",
+    "report",
 ]

@@ -8,7 +8,7 @@ from sklearn.base import ClusterMixin
 
 from . import _convert, _core
 from ._convert import Floats, Indices, RandomState
-from ._estimator import NodeEstimator
+from ._estimator import NodeEstimator, lazily
 
 
 class SphericalClustering(ClusterMixin, NodeEstimator):
@@ -97,7 +97,11 @@ class SphericalClustering(ClusterMixin, NodeEstimator):
         self.__dict__.pop("labels_", None)
         rows = self._fit(X)
         if self.compute_labels:
-            self.labels_ = self._node.nearest(rows, self._threads)[0]
+            self.labels_: Indices = (
+                self.predict(rows)
+                if _convert.is_dask(rows)
+                else self._node.nearest(rows, self._threads)[0]
+            )
         return self
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> "SphericalClustering":
@@ -111,10 +115,12 @@ class SphericalClustering(ClusterMixin, NodeEstimator):
         self.fit(X)
         return self.labels_ if self.compute_labels else self.predict(X)
 
+    @lazily()
     def predict(self, X: ArrayLike) -> Indices:
         """The cluster at the smallest angle to each row."""
         return self._node.nearest(self._rows(X), self._threads)[0]
 
+    @lazily("_n_features_out")
     def transform(self, X: ArrayLike) -> Floats:
         """The cosine of each row with each centre: unlike KMeans's distances, greater is nearer."""
         return self._node.activations(self._rows(X), self._threads)

@@ -39,6 +39,21 @@ def floats(values: ArrayLike, name: str) -> Floats:
         raise ValueError(f"{name}: expected real numbers ({error})") from None
 
 
+def is_dask(values: object) -> bool:
+    """Whether it is a Dask array, which takes no importing of Dask to tell."""
+    return hasattr(values, "__dask_graph__") and hasattr(values, "map_blocks")
+
+
+def check_finite(chunk: Floats, start: int) -> None:
+    """Refuse NaN and infinity, in rows that begin at `start` in a larger matrix."""
+    if not (finite := np.isfinite(chunk)).all():
+        row, column = np.argwhere(~finite)[0]
+        raise ValueError(
+            f"X: found {chunk[row, column]} at row {start + row}, column {column}, "
+            "expected finite numbers"
+        )
+
+
 def rows(values: ArrayLike, name: str) -> Floats:
     """A matrix, of which a vector is the one row."""
     array = floats(values, name)

@@ -9,7 +9,7 @@ from scipy import sparse
 from . import _convert, _core
 from ._coding import Selection, lasso, omp
 from ._convert import Floats, RandomState
-from ._estimator import NodeEstimator
+from ._estimator import NodeEstimator, lazily
 
 
 class DictionaryLearning(NodeEstimator):
@@ -159,6 +159,7 @@ class DictionaryLearning(NodeEstimator):
         """Fit, and give the code of each row."""
         return self.fit(X, mask=mask).transform(X, mask)
 
+    @lazily("_n_features_out")
     def transform(self, X: ArrayLike, mask: ArrayLike | None = None) -> Floats | sparse.csr_array:
         """The code of each row, of shape (n_samples, n_components)."""
         codes = self._codes(self._rows(X), mask)

@@ -1,6 +1,9 @@
 """What the estimators that are one node have in common."""
 
-from typing import Any, TypeVar
+import copy
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +14,47 @@ from . import _convert, _core, _data
 from ._convert import Floats, RandomState
 from ._parts import Node
 
+Method = TypeVar("Method", bound=Callable[..., Any])
 Self = TypeVar("Self", bound="BatchEstimator")
+
+
+def lazily(columns: str | None = None) -> Callable[[Method], Method]:
+    """Lets a method from rows to rows take a Dask array, and give one.
+
+    ``columns`` is the attribute that has the width of the result. Without it, that is an index.
+    """
+
+    def wrap(method: Method) -> Method:
+        @functools.wraps(method)
+        def wrapped(self: "NodeEstimator", X: Any, *args: Any, **options: Any) -> Any:
+            if not _convert.is_dask(X):
+                return method(self, X, *args, **options)
+            _refuse_mask(next(iter([*args, *options.values()]), None))
+            X, on_worker = self._lazy_rows(X).rechunk({1: -1}), copy.copy(self)
+            on_worker.__dict__.pop("labels_", None)
+            # Dask runs a task on each of a worker's threads.
+            on_worker.n_threads = 1
+            of_chunk = functools.partial(_of_chunk, on_worker, method.__name__)
+            if columns is None:
+                return X.map_blocks(of_chunk, drop_axis=1, meta=np.empty(0, np.intp))
+            chunks = (X.chunks[0], (getattr(self, columns),))
+            meta = of_chunk(np.zeros((1, X.shape[1]), np.float32))[:0]
+            return X.map_blocks(of_chunk, chunks=chunks, meta=meta)
+
+        return cast(Method, wrapped)
+
+    return wrap
+
+
+def _of_chunk(estimator: "NodeEstimator", method: str, chunk: Any) -> Any:
+    """Filtering leaves some chunks empty."""
+    rows = chunk if len(chunk) else np.zeros((1, chunk.shape[1]), np.float32)
+    return getattr(estimator, method)(rows)[: len(chunk)]
+
+
+def _refuse_mask(mask: object) -> None:
+    if mask is not None:
+        raise ValueError("mask: found one beside a Dask array, expected an array in memory")
 
 
 def optional_count(value: int | None, name: str) -> int | None:
@@ -85,7 +128,30 @@ class NodeEstimator(Estimator):
     def _one_layer(self, **settings: Any) -> _core.Recipe:
         return _convert.recipe({"seed": _convert.seed(self.random_state), "layer": [settings]})
 
-    def _fit(self, X: ArrayLike, mask: ArrayLike | None = None) -> Floats:
+    def _lazy_rows(self, X: Any, reset: bool = False) -> Any:
+        """A Dask array, with its shape checked as :meth:`_rows` checks one in memory."""
+        if X.ndim != 2 or np.isnan(X.shape[1]):
+            raise ValueError(f"X: found shape {X.shape}, expected a matrix of rows")
+        if reset and np.isnan(X.shape[0]):
+            X = X.copy().compute_chunk_sizes()
+        self._rows(np.zeros((0 if X.shape[0] == 0 else 1, X.shape[1]), X.dtype), reset)
+        return X
+
+    def _fit_on_cluster(self, X: Any) -> Any:
+        try:
+            from . import _dask
+        except ImportError as error:
+            raise ImportError("fitting a Dask array needs: pip install striate[dask]") from error
+        rows = self._lazy_rows(X, reset=True)
+        self.__dict__.pop("_learning", None)
+        node = _dask.fit(self._recipe_to_fit(rows), rows, self._start(), self._threads)
+        self._learning = Learning(node)
+        return rows
+
+    def _fit(self, X: ArrayLike, mask: ArrayLike | None = None) -> Any:
+        if _convert.is_dask(X):
+            _refuse_mask(mask)
+            return self._fit_on_cluster(X)
         rows = self._rows(X, reset=True)
         self.__dict__.pop("_learning", None)
         node = _core.Node.fit(
@@ -184,6 +250,7 @@ class BatchEstimator(NodeEstimator):
         self._partial_fit(X)
         return self
 
+    @lazily("_n_features_out")
     def transform(self, X: ArrayLike) -> Floats:
         """The output of each neuron, of shape (n_samples, n_components)."""
         rows = self._rows(X)

@@ -111,8 +111,13 @@ class Hierarchy(Estimator):
         """Write the model. An earlier file of that name stays whole until this one is."""
         self._fitted.save(path)
 
-    def fit(self, X: Samples, y: Any = None) -> "Hierarchy":
-        """Learn each layer in turn. A folder's test part, if it has one, is left out."""
+    def fit(self, X: Samples, y: Any = None, *, checkpoint: Path | None = None) -> "Hierarchy":
+        """Learn each layer in turn. A folder's test part, if it has one, is left out.
+
+        With ``checkpoint``, progress is saved to that file as it goes and on Ctrl-C. If the file is
+        there already the fit resumes from it, and ends in the same model as if it had never stopped.
+        The file stays, so calling again costs nothing; remove it to fit something else.
+        """
         self._options()
         recipe = None if self.recipe is None else read_recipe(self.recipe)
         for fitted in ("_model", "n_features_in_", "feature_names_in_"):
@@ -122,7 +127,34 @@ class Hierarchy(Estimator):
         recipe = adjusted(
             recipe.thesis() if self.thesis else recipe, self.settings, self.random_state
         )
-        self._model = _core.Hierarchy.train(recipe, data, self._threads)
+        self._model = _core.Hierarchy.train(recipe, data, None, checkpoint, self._threads)
+        return self
+
+    def learn_more(
+        self,
+        X: Samples,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        checkpoint: Path | None = None,
+    ) -> "Hierarchy":
+        """Let each layer in turn go on learning, for as many draws again, from new data.
+
+        ``settings`` may change how they learn, as ``{"layer1.samples": 10_000}`` does.
+        """
+        recipe = adjusted(_core.Recipe.from_json(self._fitted.recipe()), settings, None)
+        return self._train_on(recipe, X, checkpoint)
+
+    def add_layer(
+        self, X: Samples, layer: Mapping[str, Any], *, checkpoint: Path | None = None
+    ) -> "Hierarchy":
+        """Learn a layer such as ``{"neurons": 50}`` on top, and leave the rest as they are."""
+        recipe = self.recipe_
+        recipe["layer"].append(dict(layer))
+        return self._train_on(_convert.recipe(recipe), X, checkpoint)
+
+    def _train_on(self, recipe: _core.Recipe, X: Samples, checkpoint: Path | None) -> "Hierarchy":
+        data = self._data(X, training=True)
+        self._model = _core.Hierarchy.train(recipe, data, self._fitted, checkpoint, self._threads)
         return self
 
     def transform(self, X: Samples) -> Floats | sparse.csr_array:
@@ -286,11 +318,13 @@ class Hierarchy(Estimator):
             None if self.resize is None else text(self.resize),
         )
 
-    def _data(self, X: Any, fitting: bool = False, grid: int | None = None) -> _core.Data:
+    def _data(
+        self, X: Any, fitting: bool = False, grid: int | None = None, training: bool = False
+    ) -> _core.Data:
         grid = grid if fitting else len(self._fitted.sample_shape()) - 1
         if paths := _data.paths_in(X):
             return _data.from_files(
-                paths, self.axes, (self.variable, grid == 3), fitting, self._threads
+                paths, self.axes, (self.variable, grid == 3), fitting or training, self._threads
             )
         if _data.is_ragged(X):
             return _data.from_samples(X, self.axes, grid)

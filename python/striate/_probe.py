@@ -84,7 +84,9 @@ def probe(
     """
     if X_test is not None and groups is not None:
         raise ValueError("groups: found them beside X_test, expected one way to hold samples out")
-    if y_test is not None and X_test is None or X_test is not None and (y is None) != (y_test is None):
+    if (y_test is not None and X_test is None) or (
+        X_test is not None and (y is None) != (y_test is None)
+    ):
         raise ValueError("y_test: expected it with X_test and y, or not at all")
     data = model._data(X if X_test is None else _joined(X, X_test, model.axes))
     labels = _labels(data, y, y_test)
@@ -97,9 +99,14 @@ def probe(
     known = (names, is_test if any(is_test) else None, None if groups is None else _names(groups))
     settings = (loss, penalty, _convert.seed(random_state), controls)
     threads = model._threads if n_threads is None else _convert.threads(n_threads)
-    entries = json.loads(_core.probe(model._fitted, data, known, model._options(), settings, threads))
+    entries = json.loads(
+        _core.probe(model._fitted, data, known, model._options(), settings, threads)
+    )
     place = {name: index for index, name in enumerate(names)}
-    scores = {name: _score(entry, labels[[place[name] for name in entry["classes"]]]) for name, entry in entries}
+    scores = {
+        name: _score(entry, labels[[place[name] for name in entry["classes"]]])
+        for name, entry in entries
+    }
     return replace(scores.pop(""), controls=scores)
 
 

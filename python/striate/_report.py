@@ -54,6 +54,8 @@ def report(
     if y is not None:
         if np.shape(y) != (len(captions),):
             raise ValueError(f"y: found shape {np.shape(y)}, expected a class for each sample")
-        captions = [f"{name} ({label})" for name, label in zip(captions, np.asarray(y), strict=True)]
+        captions = [
+            f"{name} ({label})" for name, label in zip(captions, np.asarray(y), strict=True)
+        ]
     threads = model._threads if n_threads is None else _convert.threads(n_threads)
     return Report(_core.Report(model._fitted, title, data, captions, threads))

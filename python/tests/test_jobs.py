@@ -3,10 +3,9 @@ import io
 
 import numpy as np
 import pytest
+import striate
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
-
-import striate
 
 LAYER = dict(neurons=12, patch=7, stride=3, output="rectified", pool="smooth", samples=5000)
 
@@ -26,7 +25,11 @@ def test_the_probe_predicts_as_scikit_learn_does(fitted, loss):
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     rows = (rows - rows[:700].mean(axis=0)) / np.sqrt(rows[:700].var(axis=0).mean())
     C = 1 / (0.05 * 700)
-    peer = LogisticRegression(C=C) if loss == "logistic" else LinearSVC(C=C, intercept_scaling=10)
+    peer = (
+        LogisticRegression(C=C, tol=1e-8, max_iter=1000)
+        if loss == "logistic"
+        else LinearSVC(C=C, intercept_scaling=10)
+    )
     expected = peer.fit(rows[:700], y[:700]).predict(rows[700:])
     assert (score.predictions == expected).mean() > 0.99
     assert score.error == pytest.approx((score.predictions != y[700:]).mean())

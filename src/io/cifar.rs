@@ -4,12 +4,17 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::array::{RawArray, StoredArray};
+use super::array::{Header, RawArray};
+use super::bytes::Bytes;
+use super::classes::Classes;
 use super::element::{Element, Number};
+use super::stored::StoredArray;
 use crate::error::{Error, Result};
-use crate::limits;
 
 const PIXELS: usize = 3 * 32 * 32;
+
+/// Several times the largest batch, and no multiple of a record's length.
+const MOST_BYTES: u64 = 1 << 30;
 
 pub(super) fn has_name(name: &str) -> bool {
     name.strip_suffix(".bin").is_some_and(|stem| {
@@ -17,14 +22,15 @@ pub(super) fn has_name(name: &str) -> bool {
     })
 }
 
-pub(super) fn read(path: &Path) -> Result<(StoredArray, Vec<String>)> {
+pub(super) fn read(path: &Path) -> Result<(StoredArray<Bytes>, Classes)> {
     let mut records = Vec::new();
     super::format::open(path)?
-        .take(limits::ARRAY_BYTES)
+        .take(MOST_BYTES)
         .read_to_end(&mut records)
         .map_err(Error::reading(path))?;
     let fits = |labels: usize, classes: u8| {
-        records.len().is_multiple_of(labels + PIXELS)
+        !records.is_empty()
+            && records.len().is_multiple_of(labels + PIXELS)
             && records.chunks(labels + PIXELS).all(|record| record[labels - 1] < classes)
     };
     let Some((labels, _)) =
@@ -38,13 +44,11 @@ pub(super) fn read(path: &Path) -> Result<(StoredArray, Vec<String>)> {
     };
     let records = || records.chunks(labels + PIXELS);
     let bytes = records().map(|record| &record[labels..]).collect::<Vec<_>>().concat();
+    let (element, shape) = (Element::native(Number::U8), vec![records().len(), 3, 32, 32]);
     let raw = RawArray {
-        element: Element::native(Number::U8),
-        shape: vec![records().len(), 3, 32, 32],
-        column_major: false,
-        bytes,
+        header: Header { element, shape, column_major: false },
+        bytes: Bytes::Held(bytes),
     };
-    let images =
-        raw.into_samples(Some(&"nchw".parse()?)).map_err(|problem| Error::file(path, problem))?;
+    let images = raw.into_samples(Some(&"nchw".parse()?))?;
     Ok((images, records().map(|record| record[labels - 1].to_string()).collect()))
 }

@@ -8,12 +8,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use flate2::read::GzDecoder;
 use rayon::prelude::*;
 
+use super::classes::Classes;
 use super::folder::{self, Labels};
 use super::format::Kind;
 use super::reader::{Contents, Reader};
 use super::{ReadOptions, idx};
 use crate::error::{Error, Result};
-use crate::signal::{Sample, Shape, Source};
+use crate::signal::{Sample, Shape, Shapes, Source};
 
 /// A part of a data set that comes divided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,8 +66,8 @@ struct DataFile {
     path: PathBuf,
     part: Option<Part>,
     samples: Box<dyn Source + Send>,
-    /// One for each sample, one for them all, or none.
-    labels: Vec<String>,
+    checksum: u32,
+    labels: Classes,
     /// Each sample's place in the file, if that may not be its own number.
     places: Vec<usize>,
 }
@@ -149,6 +150,7 @@ impl Dataset {
                 path: found.path.clone(),
                 part: found.part,
                 samples: contents.samples,
+                checksum: contents.checksum,
                 labels: contents.labels,
                 places: contents.places,
             })
@@ -167,14 +169,18 @@ impl Dataset {
     ///
     /// They are the first of MNIST's training set, by Y. LeCun, C. Cortes and C. Burges (CC BY-SA 3.0).
     pub fn digits() -> Self {
-        let unpack =
-            |bytes| idx::read(GzDecoder::new(bytes)).expect("the built-in digits are whole");
+        let unpack = |bytes| {
+            let mut file = GzDecoder::new(bytes);
+            let array = idx::read_header(&mut file).and_then(|header| header.read(file));
+            array.expect("the built-in digits are whole")
+        };
         let images = unpack(&include_bytes!("../../data/digits/digits-images-idx3-ubyte.gz")[..]);
         let labels = unpack(&include_bytes!("../../data/digits/digits-labels-idx1-ubyte.gz")[..]);
         let samples = Box::new(images.into_samples(None).expect("the built-in digits are images"));
         let file = DataFile {
             path: "built-in digits".into(),
             part: None,
+            checksum: crc32fast::hash(&samples.bytes),
             samples,
             labels: labels.labels(),
             places: Vec::new(),
@@ -241,7 +247,7 @@ impl Dataset {
     /// A sample's class: from its file, the IDX labels beside that, or the folder that it is in.
     pub fn label(&self, index: usize) -> Option<&str> {
         let (file, index) = self.locate(index);
-        file.labels.get(index).or(file.labels.first()).map(String::as_str)
+        file.labels.of(index)
     }
 
     /// A sample's file, place in that and class, without the folders that it is in.
@@ -301,6 +307,16 @@ impl Source for Dataset {
     fn shape(&self, index: usize) -> Shape {
         let (file, index) = self.locate(index);
         file.samples.shape(index)
+    }
+
+    fn shapes(&self) -> Shapes<'_> {
+        Box::new(self.files.iter().flat_map(|file| file.samples.shapes()))
+    }
+
+    fn checksum(&self) -> Result<u32> {
+        let mut hasher = crc32fast::Hasher::new();
+        self.files.iter().for_each(|file| hasher.update(&file.checksum.to_le_bytes()));
+        Ok(hasher.finalize())
     }
 
     fn read(&self, index: usize) -> Result<Sample> {

@@ -5,7 +5,7 @@ use std::io::{BufReader, ErrorKind, Read};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::array::StoredArray;
+use super::stored::StoredArray;
 use super::y4m;
 use crate::error::{Error, Result};
 

@@ -128,6 +128,10 @@ pub(super) fn open(path: &Path) -> Result<Box<dyn BufRead>> {
         Box::new(File::open(path).map_err(Error::reading(path))?)
     };
     let mut file = BufReader::new(file);
-    let gzipped = file.fill_buf().map_err(Error::reading(path))?.starts_with(&[0x1f, 0x8b]);
+    let gzipped = is_gzipped(&mut file).map_err(Error::reading(path))?;
     Ok(if gzipped { Box::new(BufReader::new(MultiGzDecoder::new(file))) } else { Box::new(file) })
+}
+
+pub(super) fn is_gzipped(file: &mut impl BufRead) -> std::io::Result<bool> {
+    Ok(file.fill_buf()?.starts_with(&[0x1f, 0x8b]))
 }

@@ -3,8 +3,9 @@
 
 use std::io::Read;
 
-use super::array::RawArray;
+use super::array::{Header, refusal};
 use super::element::{Element, Number};
+use crate::error::Result;
 
 fn number(code: u8) -> Option<Number> {
     Some(match code {
@@ -22,24 +23,24 @@ pub(super) fn has_signature(start: &[u8]) -> bool {
     matches!(*start, [0, 0, code, 1..=5, ..] if number(code).is_some())
 }
 
-pub(super) fn read(mut reader: impl Read) -> Result<RawArray, String> {
+pub(super) fn read_header(reader: &mut dyn Read) -> Result<Header> {
     let mut word = || {
         let mut bytes = [0; 4];
         reader
             .read_exact(&mut bytes)
             .map(|()| bytes)
-            .map_err(|error| format!("the IDX header is damaged or cut short ({error})"))
+            .map_err(|error| refusal(format!("the IDX header is damaged or cut short ({error})")))
     };
     let signature = word()?;
     let Some(number) = number(signature[2]).filter(|_| has_signature(&signature)) else {
-        return Err(format!(
+        return Err(refusal(format!(
             "found the bytes {signature:02x?} at the start, expected an IDX header"
-        ));
+        )));
     };
     let shape = (0..signature[3])
         .map(|_| Ok(u32::from_be_bytes(word()?) as usize))
-        .collect::<Result<_, String>>()?;
-    RawArray::read(reader, Element { number, big_endian: true }, shape, false)
+        .collect::<Result<_>>()?;
+    Ok(Header { element: Element { number, big_endian: true }, shape, column_major: false })
 }
 
 /// The name that MNIST's convention gives to the labels of a file of images.

@@ -2,6 +2,8 @@
 
 mod array;
 mod axes;
+mod bytes;
+mod classes;
 mod clip;
 mod dataset;
 mod element;
@@ -10,6 +12,7 @@ mod format;
 mod options;
 mod reader;
 mod still;
+mod stored;
 mod table;
 
 // A file for each format.

@@ -7,33 +7,34 @@ use ndarray::ArrayView2;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::AtomicFile;
-use super::array::RawArray;
+use super::array::{Header, refusal};
 use super::element::{Element, Number};
 use crate::error::{Error, Result};
 
 pub(super) const SIGNATURE: &[u8] = b"\x93NUMPY";
 
-pub(super) fn read_header(reader: impl Read) -> Result<NpyHeader, String> {
+/// The header, whatever the type of the values.
+pub(super) fn read_any_header(reader: &mut dyn Read) -> Result<NpyHeader> {
     NpyHeader::from_reader(reader).map_err(|error| {
         let cause = error.to_string();
-        format!(
+        refusal(format!(
             "the .npy header is damaged or cut short ({})",
             cause.lines().next().unwrap_or_default()
-        )
+        ))
     })
 }
 
-pub(super) fn read(mut reader: impl Read) -> Result<RawArray, String> {
-    let header = read_header(&mut reader)?;
+pub(super) fn read_header(reader: &mut dyn Read) -> Result<Header> {
+    let header = read_any_header(reader)?;
     let dtype = header.dtype();
     let element = element(&dtype)
-        .ok_or_else(|| format!("found dtype {}, expected real numbers", dtype.descr()))?;
+        .ok_or_else(|| refusal(format!("found dtype {}, expected real numbers", dtype.descr())))?;
     let shape = header
         .shape()
         .iter()
         .map(|&length| usize::try_from(length).unwrap_or(usize::MAX))
         .collect();
-    RawArray::read(reader, element, shape, header.order() == Order::Fortran)
+    Ok(Header { element, shape, column_major: header.order() == Order::Fortran })
 }
 
 fn element(dtype: &DType) -> Option<Element> {

@@ -7,22 +7,22 @@ use std::path::{Path, PathBuf};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::array::{RawArray, choose_variable};
+use super::array::{RawArray, choose_variable, refusal};
 use super::{AtomicFile, npy};
 use crate::code::Codes;
 use crate::error::{Error, Result};
 
 /// Reads one array of an archive.
-pub(super) fn read(file: File, variable: Option<&str>) -> Result<RawArray, String> {
-    let damaged = |error| format!("the archive is damaged or cut short ({error})");
+pub(super) fn read(file: File, variable: Option<&str>) -> Result<RawArray> {
+    let damaged = |error| refusal(format!("the archive is damaged or cut short ({error})"));
     let mut archive = ZipArchive::new(io::BufReader::new(file)).map_err(damaged)?;
     let mut arrays = Vec::new();
     for index in 0..archive.len() {
-        let entry = archive.by_index(index).map_err(damaged)?;
+        let mut entry = archive.by_index(index).map_err(damaged)?;
         let name = entry.name().trim_end_matches(".npy").to_owned();
         arrays.push((
             name,
-            npy::read_header(entry)?
+            npy::read_any_header(&mut entry)?
                 .shape()
                 .iter()
                 .map(|&length| length as usize)
@@ -32,9 +32,11 @@ pub(super) fn read(file: File, variable: Option<&str>) -> Result<RawArray, Strin
     let shapes: Vec<(&str, &[usize])> =
         arrays.iter().map(|(name, shape)| (&name[..], &shape[..])).collect();
     if variable.is_none() && shapes.iter().any(|&(name, _)| name == "indptr") {
-        return Err("found a sparse matrix, expected a dense array".into());
+        return Err(refusal("found a sparse matrix, expected a dense array"));
     }
-    npy::read(archive.by_index(choose_variable(&shapes, variable)?).map_err(damaged)?)
+    let chosen = choose_variable(&shapes, variable).map_err(refusal)?;
+    let mut entry = archive.by_index(chosen).map_err(damaged)?;
+    npy::read_header(&mut entry)?.read(entry)
 }
 
 /// Writes sparse codes, some rows at a time, as an archive that `scipy.sparse.load_npz` opens.

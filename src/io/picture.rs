@@ -8,8 +8,8 @@ use image::codecs::png::PngDecoder;
 use image::codecs::webp::WebPDecoder;
 use image::{AnimationDecoder, DynamicImage, Frames, ImageDecoder, ImageFormat, ImageReader};
 
-use super::array::{RawArray, StoredArray};
 use super::element::{Element, Number};
+use super::stored::StoredArray;
 use super::{jpeg, tiff};
 use crate::error::{Error, Result};
 use crate::signal::{Shape, Source};
@@ -33,7 +33,9 @@ pub(super) struct Page {
 /// Hands each page or frame of a picture to `take`. It goes by the contents, whatever the name says.
 pub(super) fn read(path: &Path, mut take: impl FnMut(StoredArray) -> Result<()>) -> Result<()> {
     read_pages(path, |Page { pixels, has_alpha, .. }| {
-        let pixels = if pixels.element.is_float() { checked(pixels)? } else { pixels };
+        if pixels.element.is_float() {
+            pixels.check()?;
+        }
         Ok(take(if has_alpha { without_alpha(pixels)? } else { pixels })?)
     })
 }
@@ -145,13 +147,6 @@ pub(super) fn page(image: DynamicImage, orientation: u8) -> Result<Page, Failure
 /// One image of height × width × channels, whose values may be anything.
 pub(super) fn stored(element: Element, shape: [usize; 3], bytes: Vec<u8>) -> Result<StoredArray> {
     Ok(StoredArray { element, white: element.white(), shape: Shape::new(&shape)?, len: 1, bytes })
-}
-
-/// Refuses values that `f32` cannot hold.
-fn checked(picture: StoredArray) -> Result<StoredArray, Failure> {
-    let StoredArray { element, shape, bytes, .. } = picture;
-    let raw = RawArray { element, shape: shape.to_vec(), column_major: false, bytes };
-    Ok(raw.into_samples(Some(&"hwc".parse()?))?)
 }
 
 /// The bytes of a row-major array of three axes, with those put in another `order`.

@@ -6,10 +6,13 @@ use std::sync::atomic::AtomicBool;
 
 use rayon::prelude::*;
 
-use super::array::{RawArray, StoredArray};
-use super::clip::{Clip, Spool};
+use super::array::{RawArray, refusal};
+use super::bytes::{Bytes, Spool};
+use super::classes::Classes;
+use super::clip::Clip;
 use super::folder::{Found, Labels};
 use super::format::{self, Format};
+use super::stored::StoredArray;
 use super::{Axes, ReadOptions, Table, cifar, ffmpeg, idx, mat, npy, npz, picture, sound, y4m};
 use crate::error::{Error, Result, counted};
 use crate::signal::{Sample, Shape, Source};
@@ -17,8 +20,9 @@ use crate::signal::{Sample, Shape, Source};
 /// What a file held.
 pub(super) struct Contents {
     pub samples: Box<dyn Source + Send>,
-    /// One for each sample, one for them all, or none.
-    pub labels: Vec<String>,
+    /// Of the values, as decoded.
+    pub checksum: u32,
+    pub labels: Classes,
     /// What a user should know about how it was read.
     pub notes: Vec<String>,
     /// For a table, the names of its columns and each row's place in the file.
@@ -27,14 +31,20 @@ pub(super) struct Contents {
 }
 
 impl Contents {
-    fn of(samples: impl Source + Send + 'static) -> Self {
+    fn of(samples: impl Source + Send + 'static, checksum: u32) -> Self {
         Self {
             samples: Box::new(samples),
-            labels: Vec::new(),
+            checksum,
+            labels: Classes::default(),
             notes: Vec::new(),
             columns: Vec::new(),
             places: Vec::new(),
         }
+    }
+
+    fn of_clip(clip: Clip) -> Result<Self> {
+        let checksum = clip.checksum()?;
+        Ok(Self::of(clip.finish()?, checksum))
     }
 
     /// Makes the frames of a clip separate images.
@@ -62,19 +72,16 @@ impl Reader<'_> {
             other => other,
         })?;
         match &found.labels {
-            Some(Labels::Class(class)) if contents.labels.is_empty() => {
-                contents.labels = vec![class.clone()]
+            Some(Labels::Class(class)) if contents.labels.of(0).is_none() => {
+                contents.labels = Classes::from_iter([class.clone()])
             }
             Some(Labels::File(labels)) => {
-                let (array, len) = (
-                    idx::read(format::open(labels)?)
-                        .map_err(|problem| Error::file(labels, problem))?,
-                    contents.samples.len(),
-                );
-                if array.shape != [len] {
+                let array = RawArray::open(labels, idx::read_header, &self.spool)?;
+                let len = contents.samples.len();
+                if array.header.shape != [len] {
                     let problem = format!(
                         "found shape {:?}, expected a label for each of the {len} samples of {}",
-                        array.shape,
+                        array.header.shape,
                         path.display()
                     );
                     return Err(Error::file(labels, problem));
@@ -99,48 +106,39 @@ impl Reader<'_> {
             Format::Picture => return self.read_picture(path),
             Format::Sound => return Ok(self.keep_or_drop(sound::read(path)?, path, Format::Sound)),
             Format::Y4m => {
-                return y4m::read(format::open(path)?, |frame| clip.push(frame, self.stop))
-                    .and_then(|()| clip.finish())
-                    .map(Contents::of);
+                y4m::read(format::open(path)?, |frame| clip.push(frame, self.stop))?;
+                return Contents::of_clip(clip);
             }
             Format::Video => {
-                return ffmpeg::read(path, |frame| clip.push(frame, self.stop))
-                    .and_then(|()| clip.finish())
-                    .map(Contents::of);
+                ffmpeg::read(path, |frame| clip.push(frame, self.stop))?;
+                return Contents::of_clip(clip);
             }
             Format::Cifar => {
-                return cifar::read(path)
-                    .map(|(images, labels)| Contents { labels, ..Contents::of(images) });
+                let (images, labels) = cifar::read(path)?;
+                return Ok(Contents { labels, ..self.keep(images)? });
             }
             Format::Delimited | Format::Arff => return self.read_table(path),
-            Format::Idx => {
-                idx::read(format::open(path)?).and_then(|array| match array.shape.len() {
-                    1 => {
-                        Err("found labels, expected images; give the file of images, or the folder"
-                            .into())
-                    }
-                    _ => Ok(array),
-                })
-            }
-            Format::Npy => npy::read(format::open(path)?),
+            Format::Idx => RawArray::open(path, idx::read_header, &self.spool)?,
+            Format::Npy => RawArray::open(path, npy::read_header, &self.spool)?,
             Format::Npz => {
-                npz::read(std::fs::File::open(path).map_err(Error::reading(path))?, variable)
+                npz::read(std::fs::File::open(path).map_err(Error::reading(path))?, variable)?
             }
-            Format::Mat => mat::read(format::open(path)?, variable),
+            Format::Mat => mat::read(format::open(path)?, variable)?,
         };
-        array
-            .and_then(|array| self.arrange(array))
-            .map(Contents::of)
-            .map_err(|problem| Error::file(path, problem))
+        let shape = &array.header.shape;
+        if *format == Format::Idx && shape.len() == 1 {
+            return Err(refusal(
+                "found labels, expected images; give the file of images, or the folder",
+            ));
+        }
+        let as_clip = || self.options.frames.then(|| Axes::of_one_clip(shape)).flatten();
+        let axes = self.options.axes.clone().or_else(as_clip);
+        self.keep(array.into_samples(axes.as_ref())?)
     }
 
-    fn arrange(&self, array: RawArray) -> Result<StoredArray, String> {
-        let axes = self
-            .options
-            .axes
-            .clone()
-            .or_else(|| self.options.frames.then(|| Axes::of_one_clip(&array.shape)).flatten());
-        array.into_samples(axes.as_ref())
+    fn keep(&self, array: StoredArray<Bytes>) -> Result<Contents> {
+        let checksum = array.check()?;
+        Ok(Contents::of(array.moved(|bytes| self.spool.keep(bytes))?, checksum))
     }
 
     /// Pages of one size are a clip, and of several sizes separate images.
@@ -162,10 +160,12 @@ impl Reader<'_> {
         Ok(match (first, runs.len()) {
             (Some(only), _) => self.keep_or_drop(only, path, Format::Picture),
             (None, 0 | 1) => {
-                Contents::of(runs.pop().unwrap_or_else(|| Clip::new(&self.spool)).finish()?)
+                Contents::of_clip(runs.pop().unwrap_or_else(|| Clip::new(&self.spool)))?
             }
             (None, _) => {
-                Contents::of(Pages(runs.into_iter().map(|run| FramesOf(Box::new(run))).collect()))
+                let checksums = runs.iter().map(Clip::checksum).collect::<Result<Vec<_>>>()?;
+                let pages = Pages(runs.into_iter().map(|run| FramesOf(Box::new(run))).collect());
+                Contents::of(pages, crc32fast::hash(bytemuck::cast_slice(&checksums)))
             }
         })
     }
@@ -179,14 +179,17 @@ impl Reader<'_> {
                 clip.push(frame?, self.stop).map_err(|error| error.at(path.display()))?;
             }
         }
-        Ok(Contents::of(clip))
+        Contents::of_clip(clip)
     }
 
     /// Keeps what was decoded if there is room, and otherwise only where to find it again.
     fn keep_or_drop(&self, sample: StoredArray, path: &Path, format: Format) -> Contents {
+        let checksum = crc32fast::hash(&sample.bytes);
         match self.spool.claim(sample.bytes.len()) {
-            true => Contents::of(sample),
-            false => Contents::of(OnDisk { path: path.into(), format, shape: sample.shape }),
+            true => Contents::of(sample, checksum),
+            false => {
+                Contents::of(OnDisk { path: path.into(), format, shape: sample.shape }, checksum)
+            }
         }
     }
 
@@ -198,14 +201,13 @@ impl Reader<'_> {
             rows,
             &table.values.iter().map(|&value| value as f32).collect::<Vec<_>>(),
         );
-        array.check_finite().map_err(|error| Error::file(path, error))?;
         let notes = table.notes.iter().map(|note| format!("{}: {note}", path.display())).collect();
         Ok(Contents {
-            labels: table.labels().unwrap_or_default().to_vec(),
+            labels: table.labels().unwrap_or_default().iter().cloned().collect(),
             notes,
             columns: table.names,
             places: table.places,
-            ..Contents::of(array)
+            ..self.keep(array.moved(|bytes| Ok(Bytes::Held(bytes)))?)?
         })
     }
 }

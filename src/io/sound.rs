@@ -8,8 +8,8 @@ use symphonia::core::errors::Error as SoundError;
 use symphonia::core::formats::TrackType;
 use symphonia::core::io::MediaSourceStream;
 
-use super::array::StoredArray;
 use super::picture::Failure;
+use super::stored::StoredArray;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::signal::Sample;

@@ -7,9 +7,9 @@ use tiff::ColorType;
 use tiff::decoder::{Decoder, DecodingResult, Limits};
 use tiff::tags::Tag;
 
-use super::array::StoredArray;
 use super::element::{Element, Number};
 use super::picture::{Failure, Page, check_size, permuted, stored};
+use super::stored::StoredArray;
 use super::y4m::Levels;
 use crate::signal::{Shape, Source};
 

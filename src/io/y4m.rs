@@ -4,8 +4,8 @@ use std::io::BufRead;
 
 use y4m::{Colorspace, Decoder, Limits};
 
-use super::array::StoredArray;
 use super::element::{Element, Number};
+use super::stored::StoredArray;
 use crate::error::{Error, Result};
 use crate::signal::Shape;
 

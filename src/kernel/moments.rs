@@ -52,6 +52,20 @@ impl Moments {
         }
     }
 
+    /// The covariance's lower triangle, row by row.
+    pub fn triangle(&self) -> Vec<f64> {
+        (0..self.mean.len())
+            .flat_map(|row| (0..=row).map(move |column| self.covariance[(row, column)]))
+            .collect()
+    }
+
+    pub fn from_parts(count: usize, mean: Vec<f64>, triangle: &[f64]) -> Self {
+        let entry = |row: usize, column| {
+            if column <= row { triangle[row * (row + 1) / 2 + column] } else { 0.0 }
+        };
+        Self { count, covariance: Mat::from_fn(mean.len(), mean.len(), entry), mean }
+    }
+
     pub fn variances(&self) -> Vec<f64> {
         self.covariance.diagonal().column_vector().iter().copied().collect()
     }

@@ -95,6 +95,17 @@ impl Learner {
         each!(self, rule => rule.save(file));
     }
 
+    /// Saves what a model lacks, and a run needs in order to go on exactly as it would have.
+    pub fn save_underway(&self, file: &mut impl Save) {
+        if let Self::Spherical(rule) = self {
+            rule.save_underway(file);
+        }
+    }
+
+    pub fn load_underway(&mut self, file: &mut impl Load) -> Result<()> {
+        if let Self::Spherical(rule) = self { rule.load_underway(file) } else { Ok(()) }
+    }
+
     pub fn features(&self) -> &DenseRows {
         each!(self, rule => rule.features())
     }
@@ -105,6 +116,10 @@ impl Learner {
 
     pub fn tally(&self) -> &Tally {
         each!(self, rule => &rule.tally)
+    }
+
+    pub fn tally_mut(&mut self) -> &mut Tally {
+        each!(self, rule => &mut rule.tally)
     }
 
     /// The share of recent inputs that each neuron fired for.
@@ -163,9 +178,25 @@ impl Learner {
         }
         self.accumulate(batch, offered, scratch);
         self.update(scratch).expect("the statistics are this learner's own");
+        self.review(batch);
+    }
+
+    /// Looks in a coded batch for better places for neurons, if it is time to.
+    pub fn review(&mut self, batch: &[Part]) {
         if let Self::Spherical(rule) = self {
             rule.review(batch);
         }
+    }
+
+    pub fn load_statistics(&self, file: &mut impl Load) -> Result<Statistics> {
+        let (neurons, inputs) = (self.features().len(), self.features().width());
+        Ok(Statistics(match self {
+            Self::Spherical(_) => Sums::Spherical(spherical::Sums::load(neurons, inputs, file)?),
+            Self::Sparse(rule) => {
+                Sums::Sparse(sparse::Sums::load(neurons, inputs, rule.unit, file)?)
+            }
+            Self::Batch(rule) => Sums::Batch(rule.load_sums(file)?),
+        }))
     }
 
     /// Makes the features ready to be used, at the end of a run.
@@ -206,6 +237,14 @@ impl Statistics {
             _ => return Err(of_another_rule()),
         }
         Ok(())
+    }
+
+    pub(crate) fn save(&self, file: &mut impl Save) {
+        match &self.0 {
+            Sums::Spherical(sums) => sums.save(file),
+            Sums::Sparse(sums) => sums.save(file),
+            Sums::Batch(sums) => sums.save(file),
+        }
     }
 
     /// The neurons and the inputs.

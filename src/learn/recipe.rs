@@ -218,7 +218,8 @@ impl NodeRecipe {
         Self { samples: Some(self.run_length()), nonzeros, ..self.decided() }
     }
 
-    pub(crate) fn run_length(&self) -> usize {
+    /// [`NodeRecipe::samples`], or its default.
+    pub fn run_length(&self) -> usize {
         self.samples.unwrap_or(match self.rule {
             Rule::Spherical => 1000 * self.neurons.max(100),
             Rule::Sparse => 2000 * self.neurons.max(100),

@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Load, Save};
+use crate::error::Result;
+
 /// Counts of inputs: in a batch, or since learning began.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -14,6 +17,18 @@ pub(crate) struct Clock {
     pub fired: u64,
     /// Firings of all neurons together.
     pub firings: u64,
+}
+
+impl Clock {
+    pub fn save(self, file: &mut impl Save) {
+        file.put_counts("clock", &[self.offered, self.used, self.fired, self.firings]);
+    }
+
+    pub fn load(file: &mut impl Load) -> Result<Self> {
+        let [offered, used, fired, firings] =
+            file.take_sizes("clock", [usize::MAX >> 2; 4])?.map(|count| count as u64);
+        Ok(Self { offered, used, fired, firings })
+    }
 }
 
 impl std::ops::AddAssign for Clock {
@@ -35,6 +50,8 @@ pub(crate) struct Tally {
     pub next_review: u64,
     /// The value of `clock.used` after the batch in which each neuron last fired, or 0.
     pub last_fired: Vec<u64>,
+    /// The value of `clock.offered` when the present run began.
+    pub began: u64,
 }
 
 impl Tally {
@@ -66,7 +83,7 @@ impl Tally {
     /// Whether a run of `samples` is in its last fifth, when a neuron moved would have no time to settle.
     pub fn is_ending(&self, samples: Option<usize>) -> bool {
         samples.is_some_and(|samples| {
-            (samples as u64 * 4 / 5..=samples as u64).contains(&self.clock.offered)
+            (samples as u64 * 4 / 5..=samples as u64).contains(&(self.clock.offered - self.began))
         })
     }
 }

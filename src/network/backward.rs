@@ -21,7 +21,7 @@ impl Layer {
         self.lay_out(output)
     }
 
-    pub(super) fn check_invertible(&self) -> Result<()> {
+    pub(crate) fn check_invertible(&self) -> Result<()> {
         let recipe = &self.recipe;
         let losses = [
             (recipe.complex > 0, "complex", "a complex sublayer"),

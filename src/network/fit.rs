@@ -6,6 +6,7 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::memory::Need;
 use super::node::check_mask;
 use super::{Node, Progress};
 use crate::code::unit_features;
@@ -38,8 +39,8 @@ impl Node {
     /// missing values. For rows that arrive over time, see [`OnlineNode`](super::OnlineNode).
     ///
     /// # Errors
-    /// If a setting is out of range, a value is not finite, or the rows have fewer directions than
-    /// there are neurons. Under ICA and subspaces the node has fewer neurons instead.
+    /// If a setting is out of range, memory is too small, a value is not finite, or the rows have
+    /// fewer directions than there are neurons. Under ICA and subspaces it has fewer neurons instead.
     pub fn fit<'a>(recipe: &NodeRecipe, rows: impl Into<Matrix<'a>>, seed: u64) -> Result<Self> {
         Self::fit_with(recipe, rows, seed, None, |_| ControlFlow::Continue(()))
     }
@@ -62,6 +63,7 @@ impl Node {
         let (len, inputs) = matrix.rows.dim();
         recipe.validate_for(inputs)?;
         let recipe = &recipe.for_matrix(len, inputs);
+        Need::of(recipe, inputs, len, true).check()?;
         let total = recipe.run_length();
         let features =
             features.map(|features| starting_features(recipe, inputs, features)).transpose()?;
@@ -75,7 +77,13 @@ impl Node {
             let mut node = Self::start(recipe, &draws, seed, features)?;
             match &mut node.rule {
                 Learner::Batch(rule) => rule.take(&draws, total),
-                _ => node.learn_reporting(&draws, total, &mut node.workspace(), &mut report)?,
+                _ => {
+                    let mut workspace = node.workspace();
+                    for span in node.stretches(0..total) {
+                        report(span.start)?;
+                        node.learn(&draws, span, &mut workspace);
+                    }
+                }
             }
             node.finish(&mut report)?;
             report(total)?;
@@ -148,24 +156,17 @@ impl Node {
         }
     }
 
-    /// Learns from the first `len` draws, and now and then reports how many it has.
-    pub(super) fn learn_reporting(
-        &mut self,
-        draws: &impl Draws,
-        len: usize,
-        workspace: &mut Workspace,
-        mut report: impl FnMut(usize) -> Result<()>,
-    ) -> Result<()> {
-        let stretch = 1024usize.next_multiple_of(self.recipe.batch_size());
-        for start in (0..len).step_by(stretch) {
-            report(start)?;
-            self.learn(draws, start..len.min(start + stretch), workspace);
-        }
-        Ok(())
+    /// Draws cut into whole batches, between which progress is reported.
+    pub(super) fn stretches(
+        &self,
+        draws: Range<usize>,
+    ) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (len, end) = (1024usize.next_multiple_of(self.recipe.batch_size()), draws.end);
+        draws.step_by(len).map(move |start| start..end.min(start + len))
     }
 
     /// Gathers a batch and codes it, each part on one thread while it is in cache.
-    fn code_batch(&self, draws: &impl Draws, span: Range<usize>, parts: &mut Vec<Part>) {
+    pub(super) fn code_batch(&self, draws: &impl Draws, span: Range<usize>, parts: &mut Vec<Part>) {
         if let Some(rule) = self.sparse().filter(|_| !draws.is_masked()) {
             rule.dictionary.expect(span.len(), &rule.coder);
         }

@@ -59,8 +59,7 @@ impl Hierarchy {
 
     /// The shape of the first sample that it learned from, with its own channels and sample rate.
     pub fn sample_shape(&self) -> Shape {
-        let Input { axes, channels, example: dims, ref recipe } = self.input;
-        Shape { axes, dims, channels, rate: recipe.sample_rate.unwrap_or(0) }
+        self.input.example_shape()
     }
 
     /// What one node of a layer sees of the input.

@@ -25,12 +25,12 @@ pub(crate) struct Input {
 
 /// Each different shape in a source, with the first sample that has it.
 pub(super) fn shapes_of(source: &dyn Source) -> Result<Vec<(usize, Shape)>> {
-    let (mut shapes, mut seen, mut last) = (Vec::new(), HashSet::new(), None);
-    for index in 0..source.len() {
-        let shape = source.shape(index);
+    let (mut shapes, mut seen, mut last, mut index) = (Vec::new(), HashSet::new(), None, 0);
+    for (count, shape) in source.shapes() {
         if last.replace(shape) != Some(shape) && seen.insert(shape) {
             shapes.push((index, shape));
         }
+        index += count;
     }
     if shapes.is_empty() {
         Err(Error::data("data", "found no samples, expected at least one"))
@@ -85,6 +85,12 @@ impl Input {
             .filter(|_| first.rate > 0)
             .map_or(first, |rate| sound::resampled_shape(first, rate));
         Self::new(&recipe, first.axes, channels, example.dims)
+    }
+
+    /// The shape of the first training sample, with the model's channels and sample rate.
+    pub fn example_shape(&self) -> Shape {
+        let Self { axes, channels, example: dims, ref recipe } = *self;
+        Shape { axes, dims, channels, rate: recipe.sample_rate.unwrap_or(0) }
     }
 
     /// The channels that the first layer sees.

@@ -3,6 +3,7 @@
 use std::array::from_fn;
 
 use super::input::{Input, shapes_of};
+use super::memory::Need;
 use super::temporal::along_time;
 use super::{LayerRecipe, Recipe};
 use crate::error::{Error, Result, require};
@@ -40,14 +41,20 @@ pub(super) struct Layout {
     pub input: Input,
     /// With every default that depends on the data decided.
     pub layers: Vec<(LayerRecipe, Fields)>,
+    pub needs: Vec<Need>,
 }
 
 impl Layout {
     pub fn new(recipe: &Recipe, source: &dyn Source) -> Result<Self> {
+        Self::over(None, recipe, source)
+    }
+
+    /// With a trained model's input, if one is given, in place of the recipe's.
+    pub fn over(input: Option<&Input>, recipe: &Recipe, source: &dyn Source) -> Result<Self> {
         recipe.validate()?;
         let shapes = shapes_of(source)?;
-        let input = Input::for_data(&recipe.input, &shapes)?;
-        let mut layout = Self { input, layers: Vec::new() };
+        let input = input.cloned().map_or_else(|| Input::for_data(&recipe.input, &shapes), Ok)?;
+        let mut layout = Self { input, layers: Vec::new(), needs: Vec::new() };
         let mut grids = layout.grids(&shapes, source)?;
         let mut channels = layout.input.channels_after();
         for (index, layer) in recipe.layers.iter().enumerate() {
@@ -76,11 +83,12 @@ impl Layout {
             let pool = pool_geometry(&decided, layout.input.axes).map_err(in_layer)?;
             layout.layers.push((decided, Fields { patches: geometry, pool: Geometry::POINT }));
             grids = layout.grids(&shapes, source)?;
-            layer
-                .node
-                .validate_for(volume(geometry.patch).saturating_mul(channels))
-                .map_err(in_layer)?;
-            channels = layer.channels(volume(geometry.patch) * channels);
+            let inputs = volume(geometry.patch).saturating_mul(channels);
+            layer.node.validate_for(inputs).map_err(in_layer)?;
+            let nodes = grids.iter().map(|&grid| volume(grid)).max().unwrap_or(1);
+            let patches = nodes.saturating_mul(source.len());
+            layout.needs.push(Need::of(&layout.layers[index].0.node, inputs, patches, index == 0));
+            channels = layer.channels(inputs);
             layout.decide_association(&grids, source.len()).map_err(in_layer)?;
             layout.check_spans(&shapes, source)?;
             layout.layers[index].1.pool = pool;

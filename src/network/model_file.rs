@@ -6,7 +6,6 @@ use std::io::Read;
 use std::path::Path;
 
 use safetensors::SafeTensors;
-use safetensors::tensor::TensorView;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -16,8 +15,8 @@ use super::layout::{association_span, geometry_of, pool_geometry, spans_of};
 use super::patches::Patches;
 use super::sublayers::complex_seed;
 use super::temporal::complex_recipe;
-use super::tensors::{Section, Tensor, Tensors};
-use super::train::layer_seed;
+use super::tensors::{Section, Tensors, UNDERWAY};
+use super::train::{Underway, layer_seed};
 use super::{Association, HeldOut, Hierarchy, Layer, LayerRecipe, Node, Recipe, Transitions};
 use crate::atomic::AtomicFile;
 use crate::error::{Error, Result, require};
@@ -37,6 +36,16 @@ struct Description {
     channels: usize,
     example: [usize; 3],
     layers: Vec<LayerState>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    underway: Option<Underway>,
+}
+
+/// A model or a checkpoint.
+pub(super) struct Contents {
+    pub hierarchy: Hierarchy,
+    pub underway: Option<Underway>,
+    /// What the top layer's rule needs besides, if it is in the middle of a run.
+    pub rest: Tensors,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,20 +81,12 @@ impl Hierarchy {
         AtomicFile::write_bytes(path, &self.to_bytes())
     }
 
-    /// Reads a model, and checks all of it.
+    /// Reads a model, or the layers of a checkpoint, and checks all of it.
     ///
     /// # Errors
     /// If the file cannot be read, is not a model, is damaged, or is from a later release.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let opened = File::open(path).map_err(Error::reading(path))?;
-        let mut bytes = Vec::new();
-        // A large file of another kind is not read further than it takes to tell.
-        (&opened).take(START as u64).read_to_end(&mut bytes).map_err(Error::reading(path))?;
-        if starts_like_a_model(&bytes) {
-            (&opened).read_to_end(&mut bytes).map_err(Error::reading(path))?;
-        }
-        Self::from_bytes(&bytes).map_err(|error| error.at(path.display()))
+        Ok(read_model(path.as_ref())?.hierarchy)
     }
 
     /// Whether a file begins as a model does. It may still be damaged further on.
@@ -98,7 +99,15 @@ impl Hierarchy {
 
     /// The bytes of the model file.
     pub fn to_bytes(&self) -> Vec<u8> {
+        self.pack(None, false)
+    }
+
+    /// With all that the top layer's rule needs to go on, if it `is_learning`.
+    pub(super) fn pack(&self, underway: Option<Underway>, is_learning: bool) -> Vec<u8> {
         let mut tensors = Tensors::default();
+        if is_learning {
+            self.layers[self.depth() - 1].node.rule.save_underway(&mut tensors.underway());
+        }
         let layers = self
             .layers
             .iter()
@@ -113,20 +122,12 @@ impl Hierarchy {
             channels,
             example,
             layers,
+            underway,
         };
         let mut description =
             serde_json::to_value(description).expect("the description is plain data");
         description["checksum"] = tensors.checksum(&mut description).into();
-
-        let views = tensors.0.iter().map(|(name, tensor)| {
-            (
-                name,
-                TensorView::new(tensor.dtype, tensor.shape.clone(), &tensor.bytes)
-                    .expect("the bytes fill the shape"),
-            )
-        });
-        safetensors::serialize(views, Some([(KEY.into(), description.to_string())].into()))
-            .expect("the header is small")
+        tensors.to_bytes([(KEY.into(), description.to_string())].into())
     }
 
     /// A model from the bytes of its file.
@@ -134,25 +135,41 @@ impl Hierarchy {
     /// # Errors
     /// As [`Hierarchy::load`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        if !starts_like_a_model(bytes) {
-            return Err(Error::data(
-                "model",
-                "not a striate model; expected a file written by `striate train`",
-            ));
-        }
-        let (mut description, tensors) = unpack(bytes).map_err(damaged)?;
-        if let Some(format) = description["format"].as_u64().filter(|&format| format > FORMAT) {
-            let problem = format!(
-                "found model format {format}, expected at most {FORMAT}; a later release of striate opens it"
-            );
-            return Err(Error::data("model", problem));
-        }
-        let stated = description.as_object_mut().and_then(|fields| fields.remove("checksum"));
-        if stated != Some(tensors.checksum(&mut description).into()) {
-            return Err(damaged("its checksum does not match its contents"));
-        }
-        assemble(serde_json::from_value(description).map_err(damaged)?, tensors).map_err(damaged)
+        Ok(parse_model(bytes)?.hierarchy)
     }
+}
+
+pub(super) fn read_model(path: &Path) -> Result<Contents> {
+    let opened = File::open(path).map_err(Error::reading(path))?;
+    let mut bytes = Vec::new();
+    // A large file of another kind is not read further than it takes to tell.
+    (&opened).take(START as u64).read_to_end(&mut bytes).map_err(Error::reading(path))?;
+    if starts_like_a_model(&bytes) {
+        (&opened).read_to_end(&mut bytes).map_err(Error::reading(path))?;
+    }
+    parse_model(&bytes).map_err(|error| error.at(path.display()))
+}
+
+pub(super) fn parse_model(bytes: &[u8]) -> Result<Contents> {
+    if !starts_like_a_model(bytes) {
+        return Err(Error::data(
+            "model",
+            "not a striate model; expected a file written by `striate train`",
+        ));
+    }
+    let (mut description, tensors) = unpack(bytes).map_err(damaged)?;
+    if let Some(format) = description["format"].as_u64().filter(|&format| format > FORMAT) {
+        let problem = format!(
+            "found model format {format}, expected at most {FORMAT}; a later release of striate opens it"
+        );
+        return Err(Error::data("model", problem));
+    }
+    let stated = description.as_object_mut().and_then(|fields| fields.remove("checksum"));
+    // A fuzzer could never get past a checksum.
+    if stated != Some(tensors.checksum(&mut description).into()) && !cfg!(fuzzing) {
+        return Err(damaged("its checksum does not match its contents"));
+    }
+    assemble(serde_json::from_value(description).map_err(damaged)?, tensors).map_err(damaged)
 }
 
 /// Enough bytes for the header's length and the start of its text.
@@ -174,20 +191,12 @@ fn unpack(bytes: &[u8]) -> Result<(Value, Tensors), Box<dyn std::error::Error>> 
         .as_ref()
         .and_then(|entries| entries.get(KEY))
         .ok_or("it has no description")?;
-    let own = |view: TensorView| Tensor {
-        dtype: view.dtype(),
-        shape: view.shape().to_vec(),
-        bytes: view.data().to_vec(),
-    };
-    let tensors = SafeTensors::deserialize(bytes)?
-        .tensors()
-        .into_iter()
-        .map(|(name, view)| (name, own(view)));
-    Ok((serde_json::from_str(text)?, Tensors(tensors.collect())))
+    Ok((serde_json::from_str(text)?, Tensors::from_bytes(bytes)?))
 }
 
-fn assemble(description: Description, mut tensors: Tensors) -> Result<Hierarchy> {
-    let Description { format, recipe, axes, channels, example, layers: states } = description;
+fn assemble(description: Description, mut tensors: Tensors) -> Result<Contents> {
+    let Description { format, recipe, axes, channels, example, layers: states, underway } =
+        description;
     let recipe = Recipe::from_tables(recipe)?;
     require(format == FORMAT, "format", format, FORMAT)?;
     require(axes <= 3, "axes", axes, "0 to 3")?;
@@ -206,10 +215,25 @@ fn assemble(description: Description, mut tensors: Tensors) -> Result<Hierarchy>
         );
         layers.push(layer.map_err(|error| error.in_layer(index))?);
     }
-    if let Some(name) = tensors.0.keys().next() {
+    if let Some(name) = tensors.0.keys().find(|name| !name.starts_with(UNDERWAY)) {
         return Err(Error::setting(name, "an unexpected tensor"));
     }
-    Ok(Hierarchy { seed: recipe.seed, input, layers })
+    Ok(Contents {
+        hierarchy: Hierarchy { seed: recipe.seed, input, layers },
+        underway,
+        rest: tensors,
+    })
+}
+
+impl Node {
+    /// A copy that learns by other settings, which must give it the same shape.
+    pub(super) fn with_recipe(&self, recipe: &NodeRecipe, seed: u64) -> Result<Self> {
+        let mut tensors = Tensors::default();
+        let state =
+            (put_node(self, &mut tensors.section(1)), self.whitening().map(Whitening::rank));
+        let node = take_node(recipe, self.inputs(), state, seed, &mut tensors.section(1))?;
+        Ok(Self { curve: self.curve.clone(), ..node })
+    }
 }
 
 fn put_layer(layer: &Layer, mut file: Section) -> LayerState {
@@ -230,7 +254,7 @@ fn put_layer(layer: &Layer, mut file: Section) -> LayerState {
 }
 
 fn put_node(node: &Node, file: &mut Section) -> Counters {
-    let Tally { clock, replaced, next_review, ref last_fired } = *node.rule.tally();
+    let Tally { clock, replaced, next_review, ref last_fired, .. } = *node.rule.tally();
     file.put_rows("features", node.rule.features());
     file.put_counts("last_fired", last_fired);
     node.rule.save(file);
@@ -308,7 +332,7 @@ fn take_node(
         recipe,
         seed,
         features,
-        Tally { clock, replaced, next_review, last_fired },
+        Tally { clock, replaced, next_review, last_fired, began: 0 },
         file,
     )?;
 

@@ -4,6 +4,7 @@ use ndarray::ArrayView2;
 
 use super::Node;
 use super::fit::{Workspace, starting_features};
+use super::memory::Need;
 use super::node::check_mask;
 use crate::error::Result;
 use crate::kernel::{DenseRows, Rows};
@@ -51,6 +52,7 @@ impl OnlineNode {
     /// If a setting is out of range.
     pub fn new(recipe: &NodeRecipe, inputs: usize, seed: u64) -> Result<Self> {
         recipe.validate_for(inputs)?;
+        Need::of(recipe, inputs, 0, true).check()?;
         let step_at = Node::draws_to_start(recipe, inputs).next_multiple_of(recipe.batch_size());
         let waiting = Rows::Dense(DenseRows::new(inputs));
         Ok(Self { recipe: recipe.clone(), seed, features: None, waiting, step_at, started: None })

@@ -34,6 +34,21 @@ impl Patches {
         Self { axes, channels, geometry, normaliser, blur, dense, output: recipe.output() }
     }
 
+    /// With no cut or floor.
+    pub fn unscaled(&self) -> Self {
+        let mut patches = self.clone();
+        (patches.normaliser.blank_below, patches.normaliser.contrast_floor) = (0.0, None);
+        patches
+    }
+
+    /// Sets the cut and the floor from the lengths of some unscaled patches.
+    pub fn set_scale(&mut self, recipe: &LayerRecipe, lengths: Vec<f32>) {
+        let typical = Normaliser::typical(lengths);
+        self.normaliser.blank_below = recipe.blank as f32 * typical;
+        self.normaliser.contrast_floor =
+            recipe.contrast.then_some(recipe.contrast_floor as f32 * typical);
+    }
+
     pub fn shape(&self) -> Shape {
         Shape { axes: self.axes, dims: self.geometry.patch, channels: self.channels, rate: 0 }
     }

@@ -63,7 +63,7 @@ impl Preset {
     /// The preset that suits the shape of the data.
     pub fn fitting(source: &dyn Source) -> Self {
         let named = |name| Self::named(name).expect("the name is in the list");
-        let mut shapes = (0..source.len()).map(|index| source.shape(index));
+        let mut shapes = source.shapes().map(|(_, shape)| shape);
         let Some(first) = shapes.next() else { return named("clusters") };
         let uniform = shapes.all(|shape| shape.grid() == first.grid());
         let preset = named(match (first.grid(), first.channels()) {

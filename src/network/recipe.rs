@@ -222,6 +222,14 @@ impl LayerRecipe {
         self.complex > 0 || self.transitions
     }
 
+    /// The settings of its features alone.
+    pub(super) fn without_sublayers(self) -> Self {
+        let Self { complex, tau, complex_eta, transitions, associate, associate_over, .. } =
+            Self::default();
+        let output = if self.complex > 0 { Some(self.node.usual_output()) } else { self.output };
+        Self { complex, tau, complex_eta, transitions, associate, associate_over, output, ..self }
+    }
+
     /// Repeats the node over patches of this size, at this stride.
     #[must_use]
     pub fn over(self, patch: impl Into<Size>, stride: impl Into<Size>) -> Self {

@@ -51,13 +51,15 @@ struct Tiling {
 pub(super) struct Schedule {
     seed: u64,
     tilings: Vec<Tiling>,
-    /// For each sample, its place in `tilings`.
-    tiling_of: Vec<u32>,
+    /// For each stretch of samples of one shape, where it ends and its place in `tilings`.
+    stretches: Vec<(usize, usize)>,
+    samples: usize,
     /// For some samples, how many of the tiles last in their order are held out.
     withheld: HashMap<usize, usize>,
     /// The share of each sample's tiles that a round takes.
     share: f64,
-    visits_made: usize,
+    /// All that changes as patches are drawn.
+    pub visits_made: usize,
     /// Every patch of every sample.
     pub patches: usize,
     pub held_out: Vec<Visit>,
@@ -69,27 +71,22 @@ impl Schedule {
         let Supply { source, input, below } = *supply;
         // A winner takes its place in a sparse row, however many neurons there are.
         let channels = if below.tap == Tap::Winners { 4 } else { supply.channels() };
-        let (mut known, mut grids, mut last) = (HashMap::new(), Vec::new(), None);
-        let tiling_of: Vec<u32> = (0..source.len())
-            .map(|index| match (source.shape(index), last) {
-                (shape, Some((same, place))) if shape == same => place,
-                (shape, _) => {
-                    let place =
-                        *known.entry(shape).or_insert_with(|| {
-                            grids.push(below.grid(
-                                input.shape_after(shape).expect("the layout was checked").dims,
-                            ));
-                            grids.len() as u32 - 1
-                        });
-                    last = Some((shape, place));
-                    place
-                }
-            })
-            .collect();
         let nodes_over =
             |grid: Dims| Window::whole(geometry.nodes(grid).expect("the layout was checked"));
-        let nodes: Vec<usize> = grids.iter().map(|&grid| nodes_over(grid).len()).collect();
-        let patches: usize = tiling_of.iter().map(|&place| nodes[place as usize]).sum();
+        let (mut known, mut grids, mut stretches) = (HashMap::new(), Vec::new(), Vec::new());
+        let (mut samples, mut patches) = (0, 0usize);
+        for (count, shape) in source.shapes() {
+            let place = *known.entry(shape).or_insert_with(|| {
+                grids.push(
+                    below.grid(input.shape_after(shape).expect("the layout was checked").dims),
+                );
+                grids.len() - 1
+            });
+            samples += count;
+            patches = patches.saturating_add(count.saturating_mul(nodes_over(grids[place]).len()));
+            stretches.pop_if(|&mut (_, last)| last == place);
+            stretches.push((samples, place));
+        }
 
         let in_tile = if draws >= patches {
             MOST_NODES_IN_TILE
@@ -112,12 +109,22 @@ impl Schedule {
             (largest * source.len().min(FEWEST_MIXED) as f64 / POOL_BYTES as f64).ceil();
         let share = (draws.max(POOL_PATCHES) as f64 / patches as f64).min(rounds_to_mix.recip());
         let (withheld, held_out) = (HashMap::new(), Vec::new());
-        Self { seed, tilings, tiling_of, withheld, share, visits_made: 0, patches, held_out }
+        Self {
+            seed,
+            tilings,
+            stretches,
+            samples,
+            withheld,
+            share,
+            visits_made: 0,
+            patches,
+            held_out,
+        }
     }
 
     /// Sets aside up to `patches` patches, in whole tiles spread over many samples.
     pub fn hold_out(&mut self, patches: usize) {
-        let (samples, wanted) = (self.tiling_of.len(), patches.min(MOST_HELD_OUT));
+        let (samples, wanted) = (self.samples, patches.min(MOST_HELD_OUT));
         let order = Shuffle::new(samples, random::derive(self.seed, &[0]));
         let (mut patches, mut bytes) = (0, 0);
         for sample in (0..samples).map(|place| order.at(place)) {
@@ -140,7 +147,7 @@ impl Schedule {
 
     /// The visits for the next pool: at least `least` patches, and few more than `most`.
     pub fn next_pool(&mut self, least: usize, most: usize) -> Vec<Visit> {
-        let samples = self.tiling_of.len();
+        let samples = self.samples;
         let (mut visits, mut patches, mut bytes) = (Vec::new(), 0, 0);
         loop {
             let mixed = visits.len() >= samples.min(POOL_SAMPLES) && patches >= POOL_PATCHES;
@@ -167,11 +174,6 @@ impl Schedule {
         }
     }
 
-    /// Starts the draws again.
-    pub fn rewind(&mut self) {
-        self.visits_made = 0;
-    }
-
     /// The most patches that a pool may be asked for, as memory allows.
     pub fn largest_pool(&self) -> usize {
         let per_patch =
@@ -180,7 +182,7 @@ impl Schedule {
     }
 
     fn tiling(&self, sample: usize) -> Tiling {
-        self.tilings[self.tiling_of[sample] as usize]
+        self.tilings[self.stretches[self.stretches.partition_point(|&(end, _)| end <= sample)].1]
     }
 
     fn key(&self, sample: usize) -> u64 {

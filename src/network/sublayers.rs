@@ -10,7 +10,7 @@ use super::tap::Tap;
 use super::temporal::{
     Tracks, Transitions, along_time, complex_recipe, complex_windows, transitions_to_count,
 };
-use super::{Layer, LayerRecipe};
+use super::{Layer, LayerRecipe, Node};
 use crate::error::Result;
 use crate::random;
 use crate::signal::Source;
@@ -28,14 +28,16 @@ pub(super) fn complex_seed(layer_seed: u64) -> u64 {
     random::derive(layer_seed, &[5])
 }
 
-/// Completes the last of `layers`. `report` gets how many of the planned draws are done.
+/// Those of the last of `layers`, with any pools starting from those of an `earlier` layer.
+/// `report` gets how many of the planned draws are done.
 pub(super) fn learn(
-    layers: &mut [Layer],
+    layers: &[Layer],
     source: &dyn Source,
     input: &Input,
     seed: u64,
+    earlier: Option<&Layer>,
     mut report: impl FnMut(usize) -> Result<()>,
-) -> Result<()> {
+) -> Result<(Option<Node>, Option<Transitions>, Option<Association>)> {
     let (below, top) = (Stack::of(layers), layers.len() - 1);
     let (recipe, neurons) = (&layers[top].recipe, layers[top].node.neurons());
     let (supply, planned) =
@@ -62,7 +64,11 @@ pub(super) fn learn(
                 }
             },
         )?;
-        complex = Some(tracks.learn(&complex_recipe(recipe)).map_err(|error| error.in_layer(top))?);
+        complex = Some(
+            tracks
+                .learn(&complex_recipe(recipe), earlier.and_then(Layer::complex))
+                .map_err(|error| error.in_layer(top))?,
+        );
     }
 
     let mut transitions = None;
@@ -86,7 +92,5 @@ pub(super) fn learn(
         )?;
     }
 
-    let layer = &mut layers[top];
-    (layer.complex, layer.transitions, layer.association) = (complex, transitions, association);
-    Ok(())
+    Ok((complex, transitions, association))
 }

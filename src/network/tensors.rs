@@ -1,24 +1,53 @@
 //! The named arrays of a model file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use safetensors::Dtype;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde_json::Value;
 
 use crate::error::{Error, Result, require};
 use crate::kernel::all_finite;
 use crate::learn::{Load, Save};
 
+/// What the names begin with of those that only a run in progress has.
+pub(super) const UNDERWAY: &str = "underway.";
+
 pub(super) struct Tensor {
-    pub dtype: Dtype,
-    pub shape: Vec<usize>,
-    pub bytes: Vec<u8>,
+    dtype: Dtype,
+    shape: Vec<usize>,
+    bytes: Vec<u8>,
 }
 
 #[derive(Default)]
 pub(super) struct Tensors(pub BTreeMap<String, Tensor>);
 
 impl Tensors {
+    pub fn to_bytes(&self, metadata: HashMap<String, String>) -> Vec<u8> {
+        let views = self.0.iter().map(|(name, Tensor { dtype, shape, bytes })| {
+            (name, TensorView::new(*dtype, shape.clone(), bytes).expect("the bytes fill the shape"))
+        });
+        safetensors::serialize(views, Some(metadata)).expect("the header is small")
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, SafeTensorError> {
+        let own = |(name, view): (String, TensorView)| {
+            (
+                name,
+                Tensor {
+                    dtype: view.dtype(),
+                    shape: view.shape().to_vec(),
+                    bytes: view.data().to_vec(),
+                },
+            )
+        };
+        Ok(Self(SafeTensors::deserialize(bytes)?.tensors().into_iter().map(own).collect()))
+    }
+
+    pub fn underway(&mut self) -> Section<'_> {
+        Section { tensors: self, prefix: UNDERWAY.into() }
+    }
+
     /// The CRC-32 of the description with its keys sorted, and then the tensors in order of name.
     pub fn checksum(&self, description: &mut Value) -> u32 {
         description.sort_all_objects();
@@ -60,8 +89,10 @@ impl Section<'_> {
         require(found == expected, name, found, expected)?;
         Ok(tensor.bytes)
     }
+}
 
-    pub fn put_counts(&mut self, name: &str, counts: &[u64]) {
+impl Save for Section<'_> {
+    fn put_counts(&mut self, name: &str, counts: &[u64]) {
         self.put(
             name,
             Dtype::U64,
@@ -70,7 +101,13 @@ impl Section<'_> {
         );
     }
 
-    pub fn take_counts(&mut self, name: &str, len: usize) -> Result<Vec<u64>> {
+    fn put_floats(&mut self, name: &str, shape: &[usize], values: impl IntoIterator<Item = f32>) {
+        self.put(name, Dtype::F32, shape, values.into_iter().flat_map(f32::to_le_bytes).collect());
+    }
+}
+
+impl Load for Section<'_> {
+    fn take_counts(&mut self, name: &str, len: usize) -> Result<Vec<u64>> {
         Ok(self
             .take(name, Dtype::U64, &[len])?
             .as_chunks()
@@ -79,15 +116,7 @@ impl Section<'_> {
             .map(|&bytes| u64::from_le_bytes(bytes))
             .collect())
     }
-}
 
-impl Save for Section<'_> {
-    fn put_floats(&mut self, name: &str, shape: &[usize], values: impl IntoIterator<Item = f32>) {
-        self.put(name, Dtype::F32, shape, values.into_iter().flat_map(f32::to_le_bytes).collect());
-    }
-}
-
-impl Load for Section<'_> {
     fn take_floats(&mut self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
         let values: Vec<f32> = self
             .take(name, Dtype::F32, shape)?

@@ -37,7 +37,10 @@ pub(super) fn tiles(hierarchy: &Hierarchy, layer: usize) -> Result<Option<Vec<Sa
     let layers = &hierarchy.layers()[..layer];
     let base =
         layers.iter().rposition(|layer| !weighs_sizes(layer)).filter(|base| base + 1 < layer);
-    let Some(base) = base else { return Ok(None) };
+    // A weight on a pooled or split output belongs to no one filter at one place.
+    let keeps_filters_apart =
+        layers[..layer - 1].iter().all(|below| below.check_invertible().is_ok());
+    let Some(base) = base.filter(|_| keeps_filters_apart) else { return Ok(None) };
     let weights = |column: &Column| {
         layers[base + 1..layer - 1]
             .iter()

@@ -35,5 +35,5 @@ pub use pooling::{Pool, Pooling};
 pub use sample::{Sample, Shape};
 pub use size::Size;
 pub(crate) use source::Subset;
-pub use source::{ArraySource, Source};
+pub use source::{ArraySource, Shapes, Source};
 pub use whiten::Whitening;

@@ -3,9 +3,13 @@
 use std::ops::Range;
 
 use ndarray::{ArrayView, ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
+use rayon::prelude::*;
 
 use super::{Sample, Shape};
 use crate::error::{Error, Result};
+
+/// Stretches of samples that have one shape, in order: how many there are, and the shape.
+pub type Shapes<'a> = Box<dyn Iterator<Item = (usize, Shape)> + 'a>;
 
 /// Samples that can be read in any order, more than once, from many threads.
 ///
@@ -23,6 +27,11 @@ pub trait Source: Sync {
     /// The shape that [`Source::read`] will give. It is asked for often, so it must be quick.
     fn shape(&self, index: usize) -> Shape;
 
+    /// Every sample's shape. A source of very many saves time by giving them in long stretches.
+    fn shapes(&self) -> Shapes<'_> {
+        Box::new((0..self.len()).map(|index| (1, self.shape(index))))
+    }
+
     /// A sample, the same every time.
     ///
     /// # Errors
@@ -35,6 +44,30 @@ pub trait Source: Sync {
     /// As [`Source::read`].
     fn read_frames(&self, index: usize, frames: Range<usize>) -> Result<Sample> {
         Sample::new(self.read(index)?.view().slice_axis(Axis(0), frames.into()))
+    }
+
+    /// A number that changes when the values do, by which a checkpoint knows its data again. By
+    /// default it takes reading them all.
+    ///
+    /// # Errors
+    /// As [`Source::read`].
+    fn checksum(&self) -> Result<u32> {
+        let add = |mut hasher: crc32fast::Hasher, index| {
+            let mut add = |sample: Sample| hasher.update(bytemuck::cast_slice(&sample.values));
+            match *self.shape(index).grid() {
+                [frames, _, _] => {
+                    (0..frames).try_for_each(|at| self.read_frames(index, at..at + 1).map(&mut add))
+                }
+                _ => self.read(index).map(add),
+            }
+            .map(|()| hasher)
+        };
+        let hashers = (0..self.len()).into_par_iter().try_fold(Default::default, add);
+        let joined = hashers.try_reduce(Default::default, |mut all, next| {
+            all.combine(&next);
+            Ok(all)
+        });
+        Ok(joined?.finalize())
     }
 
     /// What error messages call a sample.
@@ -140,6 +173,10 @@ impl Source for ArraySource<'_> {
 
     fn shape(&self, _: usize) -> Shape {
         self.shape
+    }
+
+    fn shapes(&self) -> Shapes<'_> {
+        Box::new((!self.is_empty()).then_some((self.len(), self.shape)).into_iter())
     }
 
     fn read(&self, index: usize) -> Result<Sample> {

@@ -4,6 +4,7 @@ mod data;
 mod jobs;
 mod lateral;
 mod restore;
+mod resume;
 mod train;
 
 use std::path::{Path, PathBuf};

@@ -344,7 +344,7 @@ fn progress_runs_from_nothing_to_the_total_and_can_cancel() {
         seen.push((progress.layer, progress.drawn));
         ControlFlow::Continue(())
     };
-    Hierarchy::train_with(&recipe, &data, watch).unwrap();
+    striate::Trainer::new(&recipe, &data).train_with(watch).unwrap();
     assert!(
         seen.is_sorted()
             && seen[0] == (1, 0)
@@ -354,5 +354,8 @@ fn progress_runs_from_nothing_to_the_total_and_can_cancel() {
     let stop = |progress: striate::Progress| {
         if progress.drawn > 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    assert!(matches!(Hierarchy::train_with(&recipe, &data, stop), Err(Error::Cancelled)));
+    assert!(matches!(
+        striate::Trainer::new(&recipe, &data).train_with(stop),
+        Err(Error::Cancelled)
+    ));
 }

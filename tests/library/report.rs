@@ -15,7 +15,7 @@ fn a_planted_gabor_is_measured_and_found_in_the_data() {
         (-(x * x + y * y) / 18.0).exp() * (0.785 * (0.5 * x + 0.866 * y)).sin()
     });
     let [planted, noise] =
-        [gabor, normal((15, 15), 0)].map(|picture| Sample::grey(picture.view()).unwrap());
+        [gabor, -normal((15, 15), 0)].map(|picture| Sample::grey(picture.view()).unwrap());
     let layer = LayerRecipe::from(NodeRecipe { samples: Some(500), ..NodeRecipe::spherical(1) });
     let hierarchy = Hierarchy::train(&Recipe::new([layer]), &vec![planted.clone()]).unwrap();
     let (data, caption) =

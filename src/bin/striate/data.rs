@@ -139,7 +139,7 @@ impl Reading {
 
 /// Says so if any sound is not at the rate that it will be brought to: `wanted`, or else the lowest.
 pub fn note_resampling(data: &Dataset, wanted: Option<u32>, console: Console) {
-    let rates = || (0..data.len()).filter_map(|index| data.shape(index).sample_rate());
+    let rates = || data.shapes().filter_map(|(_, shape)| shape.sample_rate());
     if let Some(rate) = wanted.or(rates().min()) {
         match rates().filter(|&own| own != rate).count() {
             0 => {}
@@ -152,7 +152,7 @@ pub fn note_resampling(data: &Dataset, wanted: Option<u32>, console: Console) {
 
 /// "60,000 images of 28x28 grey".
 pub fn describe(data: &Dataset) -> String {
-    let shapes = || (0..data.len()).map(|index| data.shape(index));
+    let shapes = || data.shapes().map(|(_, shape)| shape);
     let (Some(least), Some(most)) =
         (shapes().min_by_key(|shape| shape.values()), shapes().max_by_key(|shape| shape.values()))
     else {

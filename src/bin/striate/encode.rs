@@ -7,6 +7,7 @@ use striate::{Encoding, Hierarchy, Pool, Pooling, Size, Source};
 
 use crate::console::{Console, counted};
 use crate::data::Reading;
+use crate::interrupt::Listener;
 use crate::outputs;
 
 /// Values encoded between writes.
@@ -75,6 +76,8 @@ impl Encode {
 
         let encoder = hierarchy.encoder(&data, self.encoding.encoding())?;
         let (row, shape) = (encoder.shape().to_vec(), [data.len(), encoder.shape().values()]);
+        // Being killed would leave a large temporary file behind.
+        let listener = Listener::new()?;
         let mut writer = match outputs::has_ending(&self.output, "npz") {
             true => Writer::Sparse(SparseWriter::create(&self.output, shape[1])?),
             false => Writer::Dense(NpyWriter::create(&self.output, &shape)?),
@@ -83,6 +86,7 @@ impl Encode {
         let chunk = (CHUNK_VALUES / shape[1].max(data.shape(0).values()))
             .max(2 * rayon::current_num_threads());
         for start in (0..data.len()).step_by(chunk) {
+            listener.check()?;
             let samples = start..data.len().min(start + chunk);
             match &mut writer {
                 Writer::Dense(writer) => writer.write(encoder.rows(samples)?.view())?,

@@ -78,7 +78,7 @@ fn data(data: &Dataset, everything: &Dataset, console: Console) -> Result<()> {
         "samples": data.len(),
         "kind": data.shape(0).kind(),
         "shape": data.shape(0).to_vec(),
-        "mixed_sizes": (0..data.len()).any(|index| data.shape(index).grid() != data.shape(0).grid()),
+        "mixed_sizes": data.shapes().any(|(_, shape)| shape.grid() != data.shape(0).grid()),
         "sample_rate": data.shape(0).sample_rate(),
         "min": min,
         "max": max,

@@ -8,6 +8,7 @@ mod encode;
 mod export;
 mod inpaint;
 mod inspect;
+mod interrupt;
 mod mask;
 mod outputs;
 mod predict;
@@ -20,13 +21,14 @@ mod show;
 mod summary;
 mod train;
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand, value_parser};
+use clap::{CommandFactory, Parser, Subcommand, value_parser};
 
 use crate::console::Console;
+use crate::interrupt::Interrupted;
 
 /// Learns hierarchies of features from unlabelled images, video, sound and tables.
 #[derive(Parser)]
@@ -58,6 +60,11 @@ enum Command {
     Cluster(cluster::Cluster),
     Denoise(denoise::Denoise),
     Inpaint(inpaint::Inpaint),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = "In bash, put `source <(striate completions bash)` in ~/.bashrc.")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn run(Cli { command, console, threads }: Cli) -> Result<()> {
@@ -76,6 +83,11 @@ fn run(Cli { command, console, threads }: Cli) -> Result<()> {
         Command::Cluster(command) => command.run(console),
         Command::Denoise(command) => command.run(console),
         Command::Inpaint(command) => command.run(console),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "striate", &mut script);
+            Ok(std::io::stdout().write_all(&script)?)
+        }
     }
 }
 
@@ -87,6 +99,12 @@ fn main() -> ExitCode {
         .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
     {
         return ExitCode::SUCCESS;
+    }
+    if let Some(interrupted @ Interrupted { signal, .. }) = error.downcast_ref() {
+        console::to_stderr(interrupted);
+        // Ending by the signal itself tells a shell's loop to stop too.
+        let _ = signal_hook::low_level::emulate_default_handler(*signal);
+        return ExitCode::FAILURE;
     }
     let hint = match error.downcast_ref() {
         Some(striate::Error::MixedSizes { .. }) => "; pass --pool mean, --pool max or --resize HxW",

@@ -62,15 +62,33 @@ pub fn picture_of(model: &Path, layer: usize) -> PathBuf {
     name.into()
 }
 
-/// The first of `model.safetensors`, `model-2.safetensors`, ... that replaces nothing.
+/// `model.safetensors.partial`.
+pub fn checkpoint_of(model: &Path) -> PathBuf {
+    let mut name = model.as_os_str().to_owned();
+    name.push(".partial");
+    name.into()
+}
+
+/// `model.safetensors`, `model-2.safetensors`, ...
+fn default_names() -> impl Iterator<Item = PathBuf> {
+    let numbered = (2..).map(|number| format!("model-{number}.safetensors").into());
+    std::iter::once("model.safetensors".into()).chain(numbered)
+}
+
+/// The first default name that replaces nothing.
 pub fn free_model_name(layers: usize) -> PathBuf {
-    let name = |number| {
-        if number == 1 { "model.safetensors".into() } else { format!("model-{number}.safetensors") }
-    };
     let is_free = |model: &PathBuf| {
-        !model.exists() && (1..=layers).all(|layer| !picture_of(model, layer).exists())
+        let pictures = (1..=layers).map(|layer| picture_of(model, layer));
+        pictures.chain([model.clone(), checkpoint_of(model)]).all(|path| !path.exists())
     };
-    (1..).map(name).map(PathBuf::from).find(is_free).expect("a folder has only so many files")
+    default_names().find(is_free).expect("a folder has only so many files")
+}
+
+/// The default name of the run to resume: that of the newest checkpoint, or else the newest model.
+pub fn last_model_name() -> Option<PathBuf> {
+    let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let times = |model: &PathBuf| (written(&checkpoint_of(model)), written(model));
+    default_names().take(1000).max_by_key(times).filter(|model| times(model) != (None, None))
 }
 
 /// Puts `guard` before text that a spreadsheet would run as a formula.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use striate::{Preset, Recipe};
+use striate::{Hierarchy, Preset, Recipe};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Recipe")]
@@ -34,14 +34,14 @@ pub struct RecipeFlags {
 }
 
 impl RecipeFlags {
-    /// The recipe asked for, if one was.
-    pub fn given(&self) -> Result<Option<Recipe>> {
+    /// The recipe asked for, if one was. Each --layer goes on top of any trained model's.
+    pub fn given(&self, trained: Option<&Hierarchy>) -> Result<Option<Recipe>> {
         let recipe = match (&self.preset, &self.config) {
             (Some(name), _) => Preset::named(name)?.recipe(),
             (_, Some(path)) => Recipe::load(path)?,
-            _ if self.layer.is_empty() => return Ok(None),
+            _ if self.layer.is_empty() && trained.is_none() => return Ok(None),
             _ => {
-                let mut recipe = Recipe::default();
+                let mut recipe = trained.map(Hierarchy::recipe).unwrap_or_default();
                 self.layer.iter().try_for_each(|layer| recipe.push_layer(layer))?;
                 recipe
             }

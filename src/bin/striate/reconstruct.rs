@@ -60,7 +60,7 @@ impl Reconstruct {
         )?;
         let (hidden, mut completers) = (self.completing.hidden(data.shape(0))?, HashMap::new());
         if let Some(completion) = completion {
-            for shape in (0..data.len()).map(|index| data.shape(index)) {
+            for (_, shape) in data.shapes() {
                 if let Entry::Vacant(entry) = completers.entry(shape) {
                     entry.insert(hierarchy.completer(
                         shape,

@@ -1,18 +1,20 @@
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use serde_json::json;
 use striate::io::Dataset;
 use striate::render::Mosaic;
-use striate::{Hierarchy, Preset, Recipe, Source};
+use striate::{Hierarchy, Preset, Recipe, Source, Trainer};
 
 use crate::console::{Console, counted};
 use crate::data::{Reading, describe, note_resampling};
+use crate::interrupt::{Interrupted, Listener};
+use crate::outputs::{self, checkpoint_of};
 use crate::recipe::RecipeFlags;
-use crate::{outputs, summary};
+use crate::summary;
 
 /// Learn a hierarchy, and write it with a picture of each layer's features
 #[derive(clap::Args)]
@@ -24,9 +26,25 @@ pub struct Train {
     #[arg(short, long, value_name = "MODEL")]
     output: Option<PathBuf>,
 
-    /// Replace MODEL if it exists
+    /// Replace MODEL if it exists and, without --resume, any checkpoint
     #[arg(long)]
     force: bool,
+
+    /// Carry on from MODEL.partial. With none it starts afresh, and after a finished run does nothing
+    #[arg(long)]
+    resume: bool,
+
+    /// The time between checkpoints [default: from 1 to 60 as the run goes on]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    checkpoint_every: Option<Duration>,
+
+    /// Start from a trained model: it learns on from DATA or, with --layer, takes new layers on top
+    #[arg(long, value_name = "TRAINED")]
+    from: Option<PathBuf>,
+
+    /// How many of its layers stay as they are [default: all if layers are added, and otherwise none]
+    #[arg(long, value_name = "N", requires = "from")]
+    freeze: Option<usize>,
 
     #[command(flatten)]
     recipe: RecipeFlags,
@@ -35,10 +53,15 @@ pub struct Train {
     reading: Reading,
 }
 
+fn seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
 impl Train {
     pub fn run(self, console: Console) -> Result<()> {
         // What can be refused without the data is refused before it is read.
-        let given = self.recipe.given()?;
+        let from = self.from.as_ref().map(Hierarchy::load).transpose()?;
+        let given = self.recipe.given(from.as_ref())?;
         if let Some(model) = &self.output {
             self.check_model(model, self.data.iter().map(PathBuf::as_path))?;
         }
@@ -49,50 +72,39 @@ impl Train {
         let recipe = given.map_or_else(|| self.fitting_recipe(&data, console), Ok)?;
         note_resampling(&data, recipe.input.sample_rate, console);
 
-        let model =
-            self.output.clone().unwrap_or_else(|| outputs::free_model_name(recipe.layers.len()));
-        let pictures: Vec<PathBuf> =
-            (1..=recipe.layers.len()).map(|layer| outputs::picture_of(&model, layer)).collect();
-        self.check_model(&model, everything.inputs())?;
-        for picture in &pictures {
-            outputs::check_result(picture, &["png"], everything.inputs())?;
-            ensure!(
-                self.force || !picture.exists(),
-                "{} exists already; pass --force to replace it, or choose another name",
-                picture.display()
-            );
+        let depth = recipe.layers.len();
+        let model = (self.output.clone())
+            .or_else(|| outputs::last_model_name().filter(|_| self.resume))
+            .unwrap_or_else(|| outputs::free_model_name(depth));
+        self.check_outputs(&model, depth, &everything)?;
+        let checkpoint = checkpoint_of(&model);
+        let trainer = Trainer {
+            from: from.as_ref(),
+            frozen: self.freeze,
+            checkpoint: Some(&checkpoint),
+            interval: self.checkpoint_every,
+            ..Trainer::new(&recipe, &data)
+        };
+        let existed = model.exists();
+        if self.resume && !self.force && existed && !checkpoint.exists() {
+            let finished = Hierarchy::load(&model)?;
+            trainer.check_result(&finished).with_context(|| {
+                format!("{} is from another run, and only --force replaces it", model.display())
+            })?;
+            console
+                .note(format_args!("{} is finished: there is nothing to resume.", model.display()));
+            return report(&finished, &model, &[], &data, console);
         }
 
-        let (hierarchy, seconds) = train(&recipe, &data, console)?;
+        let (hierarchy, seconds) = self.train(trainer, &checkpoint, console)?;
         // Another run may have taken the default name meanwhile.
-        let model = self.output.unwrap_or_else(|| outputs::free_model_name(hierarchy.depth()));
+        let is_taken = self.output.is_none() && !existed && model.exists();
+        let model = if is_taken { outputs::free_model_name(depth) } else { model };
         let depth_before = Hierarchy::load(&model).map_or(0, |replaced| replaced.depth());
-        hierarchy.save(&model)?;
-        // The replaced model's pictures of layers that this one lacks would only mislead.
-        let stale =
-            (hierarchy.depth() + 1..=depth_before).map(|layer| outputs::picture_of(&model, layer));
-        for picture in stale.filter(|picture| {
-            outputs::check_none_is_input([picture.as_path()], everything.inputs()).is_ok()
-        }) {
-            let _ = std::fs::remove_file(picture);
-        }
-        let mut written = vec![model.display().to_string()];
-        for layer in 1..=hierarchy.depth() {
-            let picture = outputs::picture_of(&model, layer);
-            Mosaic::of_layer(&hierarchy, layer)?.save(&picture)?;
-            written.push(picture.display().to_string());
-        }
-
-        let (table, layers) = summary::layers(&hierarchy, &seconds)?;
-        let json = json!({
-            "model": written[0],
-            "pictures": written[1..],
-            "samples": data.len(),
-            "passed_over": data.strays().len(),
-            "skipped": data.skipped().len(),
-            "layers": layers,
-        });
-        console.result(format_args!("{table}\nWrote {}.", written.join(", ")), json)
+        hierarchy.save(&model).map_err(|error| after_failure(error, &checkpoint))?;
+        remove_pictures(&model, depth + 1..=depth_before, &everything);
+        let _ = std::fs::remove_file(&checkpoint);
+        report(&hierarchy, &model, &seconds, &data, console)
     }
 
     fn open(&self, for_video: bool, console: Console) -> Result<Dataset> {
@@ -114,39 +126,146 @@ impl Train {
         model: &Path,
         inputs: impl Iterator<Item = &'a Path>,
     ) -> Result<()> {
-        outputs::check_writable(model, inputs.chain(self.recipe.config.as_deref()))?;
+        let inputs: Vec<&Path> =
+            inputs.chain(self.recipe.config.as_deref()).chain(self.from.as_deref()).collect();
+        let checkpoint = checkpoint_of(model);
+        outputs::check_writable(model, inputs.iter().copied())?;
+        outputs::check_writable(&checkpoint, inputs)?;
         ensure!(
-            self.force || !model.exists(),
+            self.force || self.resume || !checkpoint.exists(),
+            "{} holds an unfinished run; pass --resume to carry it on, or --force to start afresh",
+            checkpoint.display()
+        );
+        // A run that was killed as it ended leaves its model twice.
+        let bytes = |path: &Path| Hierarchy::load(path).map(|model| model.to_bytes()).ok();
+        let is_own = || {
+            !checkpoint.exists() || bytes(model).is_some_and(|own| Some(own) == bytes(&checkpoint))
+        };
+        self.check_replaceable(model, self.resume && is_own())
+    }
+
+    fn check_outputs(&self, model: &Path, depth: usize, data: &Dataset) -> Result<()> {
+        self.check_model(model, data.inputs())?;
+        (1..=depth).map(|layer| outputs::picture_of(model, layer)).try_for_each(|picture| {
+            outputs::check_result(&picture, &["png"], data.inputs())?;
+            self.check_replaceable(&picture, self.resume && model.exists())
+        })
+    }
+
+    fn check_replaceable(&self, path: &Path, is_own: bool) -> Result<()> {
+        ensure!(
+            self.force || is_own || !path.exists(),
             "{} exists already; pass --force to replace it, or choose another name",
-            model.display()
+            path.display()
         );
         Ok(())
     }
+
+    /// Trains with a progress bar, and times each layer.
+    fn train(
+        &self,
+        trainer: Trainer,
+        checkpoint: &Path,
+        console: Console,
+    ) -> Result<(Hierarchy, Vec<f64>)> {
+        let (depth, listener) = (trainer.recipe.layers.len(), Listener::new()?);
+        if checkpoint.exists() && self.resume {
+            console.note(format_args!("Resuming from {}.", checkpoint.display()));
+        } else if checkpoint.exists() {
+            trainer.check()?;
+            std::fs::remove_file(checkpoint)
+                .with_context(|| format!("cannot remove {}", checkpoint.display()))?;
+        }
+        let (mut seconds, mut started, mut bar) =
+            (vec![0.0; depth], Instant::now(), None::<ProgressBar>);
+        let trained = trainer.train_with(|progress| {
+            let current = bar.get_or_insert_with(|| {
+                let label = format!(
+                    "Layer {} of {depth}, {}",
+                    progress.layer,
+                    counted(progress.total, "sample")
+                );
+                let bar = console.bar(label.clone(), progress.total);
+                if bar.is_hidden() {
+                    console.note(format_args!("{label}..."));
+                }
+                bar
+            });
+            let is_first_step = current.position() == 0;
+            current.set_position(progress.drawn as u64);
+            if is_first_step {
+                current.reset_eta();
+            }
+            if progress.drawn == progress.total {
+                seconds[progress.layer - 1] = started.elapsed().as_secs_f64();
+                (started, bar) = (Instant::now(), None);
+            }
+            listener.check().map_or(ControlFlow::Break(()), ControlFlow::Continue)
+        });
+        match (trained, listener.check()) {
+            (Ok(hierarchy), _) => Ok((hierarchy, seconds)),
+            (Err(striate::Error::Cancelled), Err(heard)) if checkpoint.exists() => {
+                let outcome = format!(
+                    "Progress is saved in {}: the same command with --resume carries on.",
+                    checkpoint.display()
+                );
+                Err(Interrupted { outcome, ..heard }.into())
+            }
+            (Err(striate::Error::Cancelled), Err(heard)) => Err(heard.into()),
+            (Err(error), _) => Err(after_failure(error, checkpoint)),
+        }
+    }
 }
 
-/// Trains with a progress bar, and times each layer.
-fn train(recipe: &Recipe, data: &Dataset, console: Console) -> Result<(Hierarchy, Vec<f64>)> {
-    let (mut seconds, mut started, mut bar) = (Vec::new(), Instant::now(), None::<ProgressBar>);
-    let hierarchy = Hierarchy::train_with(recipe, data, |progress| {
-        let current = bar.get_or_insert_with(|| {
-            let label = format!(
-                "Layer {} of {}, {}",
-                progress.layer,
-                recipe.layers.len(),
-                counted(progress.total, "sample")
-            );
-            let bar = console.bar(label.clone(), progress.total);
-            if bar.is_hidden() {
-                console.note(format_args!("{label}..."));
-            }
-            bar
-        });
-        current.set_position(progress.drawn as u64);
-        if progress.drawn == progress.total {
-            seconds.push(started.elapsed().as_secs_f64());
-            (started, bar) = (Instant::now(), None);
+/// Says what is left after a disk has failed or filled.
+fn after_failure(error: striate::Error, checkpoint: &Path) -> anyhow::Error {
+    match error {
+        striate::Error::Io { .. } if checkpoint.exists() => anyhow::anyhow!(
+            "{error}. Any earlier model is untouched, and --resume carries on from {}",
+            checkpoint.display()
+        ),
+        striate::Error::Io { action: "write", .. } => {
+            anyhow::anyhow!("{error}. Any earlier model is untouched")
         }
-        ControlFlow::Continue(())
-    })?;
-    Ok((hierarchy, seconds))
+        other => other.into(),
+    }
+}
+
+/// A replaced model's pictures of layers that the new one lacks would only mislead.
+fn remove_pictures(model: &Path, layers: impl Iterator<Item = usize>, data: &Dataset) {
+    for picture in layers.map(|layer| outputs::picture_of(model, layer)) {
+        if outputs::check_none_is_input([picture.as_path()], data.inputs()).is_ok() {
+            let _ = std::fs::remove_file(picture);
+        }
+    }
+}
+
+/// Draws each layer and prints the summary. With no `seconds` nothing was learned, and only
+/// missing pictures are drawn.
+fn report(
+    hierarchy: &Hierarchy,
+    model: &Path,
+    seconds: &[f64],
+    data: &Dataset,
+    console: Console,
+) -> Result<()> {
+    let mut written = vec![model.display().to_string()];
+    for layer in 1..=hierarchy.depth() {
+        let picture = outputs::picture_of(model, layer);
+        if !seconds.is_empty() || !picture.exists() {
+            Mosaic::of_layer(hierarchy, layer)?.save(&picture)?;
+        }
+        written.push(picture.display().to_string());
+    }
+    let (table, layers) = summary::layers(hierarchy, seconds)?;
+    let json = json!({
+        "model": written[0],
+        "pictures": written[1..],
+        "samples": data.len(),
+        "passed_over": data.strays().len(),
+        "skipped": data.skipped().len(),
+        "layers": layers,
+    });
+    let verb = if seconds.is_empty() { "Found" } else { "Wrote" };
+    console.result(format_args!("{table}\n{verb} {}.", written.join(", ")), json)
 }

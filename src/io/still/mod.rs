@@ -7,11 +7,14 @@ use std::path::Path;
 use half::f16;
 use ndarray::Array2;
 
+use super::array::RawArray;
+use super::bytes::Spool;
 use super::element::{Element, Number};
-use super::format::{self, Format};
+use super::format::Format;
 use super::npy;
 use super::picture::{self, Page, permuted};
 use crate::error::{Error, Result, require};
+use crate::signal::Shape;
 
 /// One upright picture in its file's own units and type of number, with any opacity and colour
 /// profile. A [`Dataset`](super::Dataset) gives none of these.
@@ -118,15 +121,11 @@ impl Picture {
     }
 
     fn of_array(path: &Path, channel_axis: Option<usize>) -> Result<Self> {
-        let mut raw =
-            npy::read(format::open(path)?).map_err(|problem| Error::file(path, problem))?;
-        let filled = !raw.bytes.is_empty();
-        let (lengths, channel_axis) = match (&raw.shape[..], channel_axis) {
-            (&[height, width], None) if filled => ([height, width, 1], None),
-            (&[a, b, c], Some(0..3)) if filled => ([a, b, c], channel_axis),
-            (&[a, b, c], None) if filled && a.min(c) <= 4 => {
-                ([a, b, c], Some(if c <= 4 { 2 } else { 0 }))
-            }
+        let RawArray { header, bytes } = RawArray::open(path, npy::read_header, &Spool::default())?;
+        let (lengths, channel_axis) = match (&header.shape[..], channel_axis) {
+            (&[height, width], None) => ([height, width, 1], None),
+            (&[a, b, c], Some(0..3)) => ([a, b, c], channel_axis),
+            (&[a, b, c], None) if a.min(c) <= 4 => ([a, b, c], Some(if c <= 4 { 2 } else { 0 })),
             (shape, _) => {
                 let expected = "one image: two axes, or three with up to 4 channels first or last; for more, name their axis with --channel-axis";
                 return Err(Error::file(
@@ -135,19 +134,18 @@ impl Picture {
                 ));
             }
         };
-        let Element { number, big_endian } = raw.element;
+        Shape::new(&lengths).map_err(|error| error.at(path.display()))?;
+        let (Element { number, big_endian }, mut bytes) = (header.element, bytes.into_vec());
         if big_endian != Element::native(number).big_endian {
-            raw.bytes.chunks_mut(raw.element.size()).for_each(<[u8]>::reverse);
+            bytes.chunks_mut(header.element.size()).for_each(<[u8]>::reverse);
         }
         let order = [[1, 2, 0], [0, 2, 1], [0, 1, 2]][channel_axis.unwrap_or(2)];
         let bytes = match order {
-            _ if raw.column_major => permuted(
-                &raw.bytes,
-                [lengths[2], lengths[1], lengths[0]],
-                order.map(|axis| 2 - axis),
-            ),
-            [0, 1, 2] => raw.bytes,
-            _ => permuted(&raw.bytes, lengths, order),
+            _ if header.column_major => {
+                permuted(&bytes, [lengths[2], lengths[1], lengths[0]], order.map(|axis| 2 - axis))
+            }
+            [0, 1, 2] => bytes,
+            _ => permuted(&bytes, lengths, order),
         };
         let shape = order.map(|axis| lengths[axis]);
         let has_alpha = number == Number::U8 && matches!(shape[2], 2 | 4);

@@ -239,6 +239,17 @@ impl Batch {
         sums.merge(&Sums { offered, used, lesson, ..*sums });
     }
 
+    pub fn load_sums(&self, file: &mut impl Load) -> Result<Sums> {
+        let [offered, used] = file.take_sizes("counts", [usize::MAX >> 2; 2])?;
+        let lesson = match &self.model {
+            Model::Ica(rule) if used > 0 => {
+                Some(Lesson::Ica(rule.load_evidence(used, file)?.into()))
+            }
+            _ => None,
+        };
+        Ok(Sums { offered, used, lesson, ..Sums::new(&self.recipe, self.features().width()) })
+    }
+
     pub fn update(&mut self, sums: &Sums) -> Result<()> {
         let Clock { used: before, fired, .. } = self.tally.clock;
         // Twice their share forgets the early inputs, which were met with worse weights.

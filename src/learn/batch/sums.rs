@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::kernel::DenseRows;
 use crate::learn::ica::Evidence;
-use crate::learn::{NodeRecipe, Penalty, Rule};
+use crate::learn::{NodeRecipe, Penalty, Rule, Save};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Sums {
@@ -35,6 +35,14 @@ impl Sums {
 
     pub fn kind_of(recipe: &NodeRecipe) -> (Rule, Penalty, bool) {
         (recipe.rule, recipe.chosen_penalty(), recipe.hidden.is_some())
+    }
+
+    /// Only ICA's are ever sent anywhere.
+    pub fn save(&self, file: &mut impl Save) {
+        file.put_counts("counts", &[self.offered as u64, self.used as u64]);
+        if let Some(Lesson::Ica(evidence)) = &self.lesson {
+            evidence.save(file);
+        }
     }
 
     /// Adds sums of the same kind and shape.

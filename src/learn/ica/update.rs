@@ -8,12 +8,12 @@ use rayon::prelude::*;
 use super::objective::Contrast;
 use super::search::{Search, within_reach};
 use super::sphere::Sphere;
-use super::sums::{Benches, Block, Sums};
+use super::sums::{Benches, Block, Curvature, Sums};
 use super::{Ica, centred_block, compose, mean_row, rotation_like};
 use crate::error::{Error, Result};
 use crate::kernel::{DenseRows, Moments, all_finite};
-use crate::learn::NodeRecipe;
 use crate::learn::batch::Features;
+use crate::learn::{Load, NodeRecipe, Save};
 
 /// What some rows have to teach.
 #[derive(Clone, Debug)]
@@ -26,6 +26,23 @@ impl Evidence {
     pub fn merge(&mut self, other: &Self) {
         self.sums.merge(&other.sums);
         self.moments.merge(&other.moments);
+    }
+
+    pub fn save(&self, file: &mut impl Save) {
+        let Sums { values, saturation, moment, curvature, .. } = &self.sums;
+        let Curvature { count, bend, relief } = curvature.as_ref().expect("evidence has curvature");
+        file.put_counts("curved", &[*count as u64]);
+        for (name, values) in [
+            ("values", values),
+            ("saturation", saturation),
+            ("mean", &self.moments.mean),
+            ("covariance", &self.moments.triangle()),
+        ] {
+            file.put_doubles(name, values);
+        }
+        for (name, rows) in [("moment", moment), ("bend", bend), ("relief", relief)] {
+            file.put_rows(name, rows);
+        }
     }
 }
 
@@ -67,6 +84,25 @@ impl Ica {
         let blocks: Vec<&Block> = blocks.iter().collect();
         let sums = Benches::default().pass(&self.objective, &self.weights(), &blocks, Some(3));
         Evidence { sums, moments }
+    }
+
+    pub fn load_evidence(&self, count: usize, file: &mut impl Load) -> Result<Evidence> {
+        let (neurons, inputs) = (self.spreads.len(), self.mean.width());
+        let [curved] = file.take_sizes("curved", [count])?;
+        let mut square = |name| file.take_rows(name, neurons, neurons);
+        let (moment, bend, relief) = (square("moment")?, square("bend")?, square("relief")?);
+        let sums = Sums {
+            count,
+            values: file.take_doubles("values", self.pools().members.len())?,
+            saturation: file.take_doubles("saturation", neurons)?,
+            moment,
+            curvature: Some(Curvature { count: curved, bend, relief }),
+        };
+        let triangle = file.take_doubles("covariance", inputs * (inputs + 1) / 2)?;
+        Ok(Evidence {
+            sums,
+            moments: Moments::from_parts(count, file.take_doubles("mean", inputs)?, &triangle),
+        })
     }
 
     /// `share` is the part of all that the node has seen that these rows are.

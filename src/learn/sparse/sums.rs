@@ -2,8 +2,9 @@
 
 use rayon::prelude::*;
 
+use crate::error::Result;
 use crate::kernel::{DenseRows, add_scaled};
-use crate::learn::{Clock, Part};
+use crate::learn::{Clock, Load, Part, Save};
 
 /// The worst-coded inputs that a batch keeps, to replace atoms with.
 const WORST_KEPT: usize = 16;
@@ -32,6 +33,41 @@ impl Sums {
             worst: Vec::new(),
             clock: Clock::default(),
         }
+    }
+
+    pub fn save(&self, file: &mut impl Save) {
+        let (count, inputs) = (self.worst.len(), self.feedback.width());
+        file.put_rows("lateral", &self.lateral);
+        file.put_rows("feedback", &self.feedback);
+        file.put_floats("firings", &[self.firings.len()], self.firings.iter().copied());
+        file.put_counts("worst.count", &[count as u64]);
+        file.put_floats(
+            "worst.residuals",
+            &[count],
+            self.worst.iter().map(|&(residual, _)| residual),
+        );
+        file.put_floats(
+            "worst.inputs",
+            &[count, inputs],
+            self.worst.iter().flat_map(|(_, input)| &input[..inputs]).copied(),
+        );
+        self.clock.save(file);
+    }
+
+    pub fn load(neurons: usize, inputs: usize, unit: f32, file: &mut impl Load) -> Result<Self> {
+        let [count] = file.take_sizes("worst.count", [WORST_KEPT])?;
+        let (residuals, worst) = (
+            file.take_floats("worst.residuals", &[count])?,
+            file.take_rows("worst.inputs", count, inputs)?,
+        );
+        Ok(Self {
+            lateral: file.take_rows("lateral", neurons, neurons)?,
+            feedback: file.take_rows("feedback", neurons, inputs)?,
+            unit,
+            firings: file.take_floats("firings", &[neurons])?,
+            worst: residuals.into_iter().zip(worst.iter().map(<[f32]>::to_vec)).collect(),
+            clock: Clock::load(file)?,
+        })
     }
 
     pub fn clear(&mut self) {

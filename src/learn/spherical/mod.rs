@@ -74,25 +74,32 @@ impl Spherical {
         let neurons = features.len();
         let mut rule = Self::new(recipe, seed, features, neurons);
         rule.thresholds.levels = file.take_floats("thresholds", &[neurons])?;
-        let records = file.take_floats("records", &[neurons, 3])?;
-        require(records.iter().all(|&sum| sum >= 0.0), "records", "a negative sum", "none")?;
-        rule.records = records
-            .as_chunks()
-            .0
-            .iter()
-            .map(|&[firings, wins, error]| Record { firings, wins, error })
-            .collect();
+        rule.records = Record::load(neurons, file)?;
         Ok(rule)
     }
 
     pub fn save(&self, file: &mut impl Save) {
         let neurons = self.features.len();
         file.put_floats("thresholds", &[neurons], self.thresholds.current());
-        file.put_floats(
-            "records",
-            &[neurons, 3],
-            self.records.iter().flat_map(|record| [record.firings, record.wins, record.error]),
-        );
+        Record::save(&self.records, file);
+    }
+
+    pub fn save_underway(&self, file: &mut impl Save) {
+        let surveyed = self.survey.as_ref().map_or(0, Survey::len);
+        file.put_counts("sizes", &[self.bank.neurons(), surveyed].map(|size| size as u64));
+        self.thresholds.save(file);
+        self.survey.iter().for_each(|survey| survey.save(file));
+    }
+
+    pub fn load_underway(&mut self, file: &mut impl Load) -> Result<()> {
+        let [recruited, surveyed] = file.take_sizes("sizes", [self.features.len(), 1 << 20])?;
+        require(recruited > 0, "sizes", "no neurons", "some")?;
+        self.bank = Bank::of_first(&self.features, recruited);
+        self.thresholds.load(file)?;
+        self.survey = (surveyed > 0)
+            .then(|| Survey::load(surveyed, self.features.width(), file))
+            .transpose()?;
+        Ok(())
     }
 
     pub fn features(&self) -> &DenseRows {
@@ -190,6 +197,22 @@ impl Spherical {
 }
 
 impl Record {
+    fn save(records: &[Self], file: &mut impl Save) {
+        let sums = records.iter().flat_map(|record| [record.firings, record.wins, record.error]);
+        file.put_floats("records", &[records.len(), 3], sums);
+    }
+
+    fn load(neurons: usize, file: &mut impl Load) -> Result<Vec<Self>> {
+        let sums = file.take_floats("records", &[neurons, 3])?;
+        require(sums.iter().all(|&sum| sum >= 0.0), "records", "a negative sum", "none")?;
+        Ok(sums
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[firings, wins, error]| Self { firings, wins, error })
+            .collect())
+    }
+
     fn plus(self, other: &Self) -> Self {
         Self {
             firings: self.firings + other.firings,

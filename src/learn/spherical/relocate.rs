@@ -2,8 +2,9 @@
 //! among outliers, to a distant cluster that has none.
 
 use super::{Record, Spherical, split};
+use crate::error::Result;
 use crate::kernel::{Bank, DenseRows, Row, Rows};
-use crate::learn::Part;
+use crate::learn::{Load, Part, Save};
 
 /// Recent inputs, with the cosine of each to its winner.
 #[derive(Clone, Debug)]
@@ -12,16 +13,36 @@ pub(super) struct Survey {
     cosines: Vec<f32>,
 }
 
+impl Survey {
+    pub fn len(&self) -> usize {
+        self.cosines.len()
+    }
+
+    pub fn save(&self, file: &mut impl Save) {
+        let mut rows = DenseRows::new(self.rows.width());
+        self.rows.iter().for_each(|row| rows.push(row));
+        file.put_rows("survey.rows", &rows);
+        file.put_floats("survey.cosines", &[self.len()], self.cosines.iter().copied());
+    }
+
+    pub fn load(len: usize, inputs: usize, file: &mut impl Load) -> Result<Self> {
+        let rows = Rows::Dense(file.take_rows("survey.rows", len, inputs)?);
+        Ok(Self { rows, cosines: file.take_floats("survey.cosines", &[len])? })
+    }
+}
+
 impl Spherical {
+    pub fn is_review_due(&self) -> bool {
+        self.recipe.recruit
+            && self.bank.neurons() == self.features.len()
+            && self.tally.clock.offered >= self.tally.next_review
+            && !self.tally.is_ending(self.recipe.samples)
+    }
+
     /// Collects inputs when a review is due, and holds the review once there are enough.
     pub fn review(&mut self, batch: &[Part]) {
         let (neurons, offered) = (self.features.len(), self.tally.clock.offered);
-        let ending = self.tally.is_ending(self.recipe.samples);
-        if !self.recipe.recruit
-            || self.bank.neurons() < neurons
-            || offered < self.tally.next_review
-            || ending
-        {
+        if !self.is_review_due() {
             return;
         }
         let mut survey = self
@@ -34,7 +55,7 @@ impl Spherical {
         }
         let wanted = (24 * neurons).clamp(512, 4096).min((1 << 22) / self.features.width()).max(64);
         if survey.cosines.len() < wanted {
-            self.survey = Some(survey);
+            self.survey = Some(survey).filter(|survey| survey.len() > 0);
             return;
         }
 

@@ -3,8 +3,9 @@
 use rayon::prelude::*;
 
 use super::{Record, WORTH_THREADS};
+use crate::error::Result;
 use crate::kernel::{DenseRows, Row, Winner, add_scaled};
-use crate::learn::Clock;
+use crate::learn::{Clock, Load, Save};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Sums {
@@ -21,6 +22,17 @@ impl Sums {
             records: vec![Record::default(); neurons],
             clock: Clock::default(),
         }
+    }
+
+    pub fn save(&self, file: &mut impl Save) {
+        file.put_rows("inputs", &self.inputs);
+        Record::save(&self.records, file);
+        self.clock.save(file);
+    }
+
+    pub fn load(neurons: usize, inputs: usize, file: &mut impl Load) -> Result<Self> {
+        let inputs = file.take_rows("inputs", neurons, inputs)?;
+        Ok(Self { inputs, records: Record::load(neurons, file)?, clock: Clock::load(file)? })
     }
 
     pub fn merge(&mut self, other: &Self) {

@@ -1,6 +1,8 @@
 //! The adaptive thresholds, which decide whether a winner fires.
 
+use crate::error::{Result, require};
 use crate::kernel::Winner;
+use crate::learn::{Load, Save};
 
 /// Inputs between the times at which every threshold is brought up to date.
 const STRETCH: usize = 1024;
@@ -39,11 +41,15 @@ impl Thresholds {
             }
             visit(index, winner, fires);
             if self.step == STRETCH {
-                self.levels = self.current();
-                self.since.fill(0);
-                self.step = 0;
+                self.set(&self.current());
             }
         }
+    }
+
+    pub fn set(&mut self, levels: &[f32]) {
+        self.levels.copy_from_slice(levels);
+        self.since.fill(0);
+        self.step = 0;
     }
 
     fn level(&self, neuron: usize) -> f32 {
@@ -53,6 +59,27 @@ impl Thresholds {
     /// The thresholds that the next input will meet.
     pub fn current(&self) -> Vec<f32> {
         (0..self.levels.len()).map(|neuron| self.level(neuron)).collect()
+    }
+
+    /// With the decay that is still owed, which would round otherwise if it were applied now.
+    pub fn save(&self, file: &mut impl Save) {
+        file.put_floats("levels", &[self.levels.len()], self.levels.iter().copied());
+        file.put_counts("since", &Vec::from_iter(self.since.iter().map(|&step| step.into())));
+        file.put_counts("step", &[self.step as u64]);
+    }
+
+    pub fn load(&mut self, file: &mut impl Load) -> Result<()> {
+        let ([step], since) =
+            (file.take_sizes("step", [STRETCH - 1])?, file.take_counts("since", self.since.len())?);
+        require(
+            since.iter().all(|&since| since <= step as u64),
+            "since",
+            "a step to come",
+            "steps past",
+        )?;
+        self.levels = file.take_floats("levels", &[since.len()])?;
+        (self.since, self.step) = (since.into_iter().map(|step| step as u16).collect(), step);
+        Ok(())
     }
 
     pub fn copy(&mut self, from: usize, to: usize) {

@@ -100,7 +100,7 @@ impl OnlineHierarchy {
             .in_layer(index));
         }
         let axes = frame.axes + usize::from(has_time);
-        let Layout { mut input, layers } = Layout::new(recipe, &Endless(endless(frame, axes)))?;
+        let Layout { mut input, layers, .. } = Layout::new(recipe, &Endless(endless(frame, axes)))?;
         let field = Fields::joined(layers.iter().map(|&(_, fields)| fields));
         time_axis(axes).inspect(|&time| input.example[time] = field.patch[time]);
         let (mut stages, mut channels) = (Vec::new(), input.channels_after());

@@ -62,7 +62,7 @@ impl Tracks {
         self.rows.end_row();
     }
 
-    pub fn learn(&self, recipe: &NodeRecipe) -> Result<Node> {
+    pub fn learn(&self, recipe: &NodeRecipe, start: Option<&Node>) -> Result<Node> {
         let too_still = |problem: String| {
             let expected = "expected data that changes more, or fewer complex neurons";
             Error::setting("complex", format!("{problem}; {expected}"))
@@ -70,8 +70,9 @@ impl Tracks {
         if self.rows.len() == 0 {
             return Err(too_still("no node's winner ever changes".into()));
         }
-        let mut node = Node::start(recipe, self, self.seed, None)
-            .map_err(|error| too_still(format!("over time, {}", error.problem())))?;
+        let mut node =
+            Node::start(recipe, self, self.seed, start.map(|node| node.rule.features().clone()))
+                .map_err(|error| too_still(format!("over time, {}", error.problem())))?;
         node.learn(self, 0..recipe.run_length(), &mut node.workspace());
         node.rule.finish()?;
         Ok(node)

@@ -31,7 +31,7 @@ pub(super) const MEASURES: &[Measure] = measures! {
         |neuron| Some(neuron.most_alike?.1);
     "win_share", None, "The share of the data's patches for which it was the strongest.",
         |neuron| neuron.win_share;
-    "sparseness", Some("sparseness"), "1 − mean(r)² / mean(r²) over the data's patches, where r is its rectified activation or the size of its code.",
+    "sparseness", Some("sparseness"), "1 − mean(r)² / mean(r²) over the patches that any neuron answers, where r is its rectified activation or the size of its code.",
         |neuron| neuron.sparseness;
     "orientation", Some("orientation"), "Of the grating that it likes best, in degrees anticlockwise from horizontal stripes.",
         |neuron| Some(neuron.tuning.as_ref()?.orientation);

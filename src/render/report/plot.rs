@@ -18,7 +18,11 @@ pub(super) fn curve(caption: &str, points: &[(u64, f64)]) -> Markup {
     figure(
         caption,
         ranges,
-        |power| format!("{:.0}", 10f64.powf(*power)),
+        // Only whole powers get a label, unless the curve spans fewer than two.
+        |&power| match power.fract() == 0.0 || ranges[0][1].floor() - ranges[0][0].ceil() < 1.0 {
+            true => format!("{:.0e}", 10f64.powf(power)),
+            false => String::new(),
+        },
         |chart| {
             drop(chart.draw_series(LineSeries::new(points, INK.stroke_width(2))));
         },

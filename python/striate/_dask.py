@@ -1,0 +1,156 @@
+"""Fitting one node to a Dask array, in steps of accumulate, merge and update on a cluster.
+
+A lane is the work of one worker: its shards of the rows, and its own thresholds. Every task is a
+pure function of things that Dask can make again, so a lost worker costs time and nothing else.
+"""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from distributed import Client, Future, get_client, get_worker
+
+from . import _core, _shards
+from ._convert import Floats
+
+TASK_SECONDS = 0.2
+FEWEST_STEPS, MOST_STEPS = 100, 2000
+MERGED_AT_ONCE = 8
+
+# Statistics, and the thresholds of the lanes that they came from.
+Lesson: TypeAlias = tuple[bytes, list[list[float]]]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a fit is divided. It follows from sizes and not from clocks, so that it can be repeated."""
+
+    is_ica: bool
+    rows: int
+    draws: int
+    sample: int
+    lanes: int
+    steps: int
+
+    @classmethod
+    def of(cls, recipe: _core.Recipe, shape: tuple[int, int], threads: list[int]) -> "Plan":
+        layer, (count, inputs) = json.loads(recipe.to_json())["layer"][0], shape
+        neurons, is_ica = layer["neurons"], layer["rule"] not in ("spherical", "sparse")
+        # Few cores are faster than this, so tasks take at least as long as planned.
+        nonzeros = (layer["nonzeros"] or 10) if layer["rule"] == "sparse" else 0
+        work = neurons * (2 * inputs + 3 * nonzeros**2 + 30 * nonzeros) + 40 * inputs + 4000
+        row_seconds = (3 if is_ica else 1) * work / 2e11 / min(threads)
+        draws = min(count, layer["samples"] or count) if is_ica else recipe.draws()
+        tasks = int(draws * row_seconds / TASK_SECONDS)
+        lanes = max(1, min(len(threads), tasks if is_ica else tasks // FEWEST_STEPS))
+        steps = min(max(tasks // lanes // 2, FEWEST_STEPS), MOST_STEPS, draws)
+        sample = max(100 * neurons, 20_000) if is_ica else max(8 * neurons, 8192)
+        # ICA's first two steps only take the measure of the rows.
+        steps = 2 + (layer["passes"] or 1000) if is_ica else steps
+        return cls(is_ica, min(count, draws), draws, sample, lanes, steps)
+
+    def span(self, step: int, lane: int) -> tuple[int, int]:
+        """The rows that a lane has drawn before a step, and how many it draws in that."""
+        own = len(range(lane, self.draws, self.lanes))
+        first, end = (own * at // self.steps for at in (step, step + 1))
+        return first, end - first
+
+
+def fit(recipe: _core.Recipe, X: Any, start: Floats | None, threads: int) -> _core.Node:
+    """The node that `recipe` learns from the rows of `X`. `threads` are this process's."""
+    with _client() as client:
+        client.wait_for_workers(1)
+        workers = dict(sorted(client.nthreads().items()))
+        plan = Plan.of(recipe, X.shape, list(workers.values()))
+        seed = json.loads(recipe.to_json())["seed"]
+        lanes = _shards.deal(client, X, plan.rows, list(workers)[: plan.lanes], seed)
+        shards = [shard for lane in lanes for shard in lane]
+        if len(shards) == 1:
+            alone = client.submit(_fit_alone, recipe.to_json(), shards[0].rows, start, pure=False)
+            model: _core.Hierarchy = alone.result()
+            return model.node(1)
+        sample = _shards.sample(client, shards, plan.sample)
+        return _lead(
+            client, plan, lanes, _core.Shared.start(recipe, sample, start, threads), sample, threads
+        )
+
+
+@contextlib.contextmanager
+def _client() -> Iterator[Client]:
+    """The user's, or else one whose worker is this process."""
+    with contextlib.ExitStack() as stack:
+        try:
+            client = get_client()
+        except ValueError:
+            client = stack.enter_context(Client(processes=False, dashboard_address=None))
+        yield client
+
+
+def _lead(
+    client: Client,
+    plan: Plan,
+    lanes: list[list[_shards.Shard]],
+    leader: _core.Shared,
+    sample: Floats,
+    threads: int,
+) -> _core.Node:
+    thresholds: list[list[float]] = [[] for _ in lanes]
+    for step in range(plan.steps):
+        node: bytes | Future = leader.to_bytes()
+        if len(lanes) > MERGED_AT_ONCE:
+            # It then leaves this process once, and the workers pass it round.
+            node = client.submit(bytes, node, pure=False)
+        lessons = [
+            client.submit(_accumulate, node, rows, spans, thresholds[lane], pure=False)
+            for lane, shards in enumerate(lanes)
+            for rows, spans in _tasks(plan, shards, step, lane)
+        ]
+        while len(lessons) > MERGED_AT_ONCE:
+            starts = range(0, len(lessons), MERGED_AT_ONCE)
+            groups = [lessons[first : first + MERGED_AT_ONCE] for first in starts]
+            lessons = [client.submit(_merge, node, group, pure=False) for group in groups]
+        statistics, levels = _joined(client.gather(lessons))
+        thresholds = levels[: len(lanes)]
+        if leader.update(statistics, sample[step * 997 % (len(sample) // 2 + 1) :], threads):
+            break
+    return leader.finish(thresholds[0])
+
+
+def _tasks(
+    plan: Plan, shards: list[_shards.Shard], step: int, lane: int
+) -> list[tuple[list[Future], list[tuple[int, int]]]]:
+    """For each of a lane's tasks in a step, some shards and the rows to take from each."""
+    if plan.is_ica:
+        return [([shard.rows], [(0, shard.count)]) for shard in shards]
+    rows, spans = zip(*_shards.stretches(shards, *plan.span(step, lane)), strict=True)
+    return [(list(rows), list(spans))]
+
+
+def _joined(lessons: list[Lesson]) -> tuple[list[bytes], list[list[float]]]:
+    return [own for own, _ in lessons], [own for _, levels in lessons for own in levels]
+
+
+def _threads() -> int:
+    return int(get_worker().state.nthreads)
+
+
+def _fit_alone(recipe: str, rows: Floats, start: Floats | None) -> _core.Hierarchy:
+    node = _core.Node.fit(_core.Recipe.from_json(recipe), rows, None, start, _threads())
+    return node.as_hierarchy()
+
+
+def _accumulate(
+    node: bytes, shards: list[Floats], spans: list[tuple[int, int]], thresholds: list[float]
+) -> Lesson:
+    own, parts = _core.Shared(node), []
+    for rows, (first, end) in zip(shards, spans, strict=True):
+        part, thresholds = own.accumulate(rows[first:end], thresholds, _threads())
+        parts = [own.merge([*parts, part]) if parts else part]
+    return parts[0], [thresholds]
+
+
+def _merge(node: bytes, lessons: list[Lesson]) -> Lesson:
+    statistics, thresholds = _joined(lessons)
+    return _core.Shared(node).merge(statistics), thresholds

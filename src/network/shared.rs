@@ -1,0 +1,186 @@
+//! One node, learned by many machines.
+
+use std::ops::ControlFlow;
+
+use ndarray::{ArrayView2, Axis};
+
+use super::fit::starting_features;
+use super::memory::Need;
+use super::model_file::{Contents, parse_model};
+use super::tensors::Tensors;
+use super::{Hierarchy, Node};
+use crate::error::{Error, Result, require};
+use crate::learn::{Learner, NodeRecipe, Statistics};
+use crate::signal::{Matrix, MatrixDraws, check_not_empty};
+
+/// A [`Node`] of the spherical, sparse or ICA rules in the middle of learning, whose steps take
+/// and give bytes so that any means can carry them.
+///
+/// In each step one copy, the leader, is sent to the workers. Each accumulates its own rows, their
+/// statistics are merged in any grouping, and the leader updates. Under ICA every step must be over
+/// the same rows.
+///
+/// ```
+/// use ndarray::Array2;
+/// use striate::{NodeRecipe, SharedNode};
+///
+/// let rows = Array2::from_shape_fn((600, 3), |(row, column)| f32::from(row % 3 == column));
+/// let recipe = NodeRecipe { samples: Some(6000), ..NodeRecipe::spherical(3) };
+/// let mut leader = SharedNode::start(&recipe, rows.view(), 0, None)?;
+/// let mut thresholds = [Vec::new(), Vec::new()];
+/// for _ in 0..10 {
+///     let (sent, mut received) = (leader.to_bytes(), Vec::new());
+///     for (own, thresholds) in rows.axis_chunks_iter(ndarray::Axis(0), 300).zip(&mut thresholds) {
+///         received.push(SharedNode::from_bytes(&sent)?.accumulate(own, thresholds)?);
+///     }
+///     leader.update(&received, rows.view())?;
+/// }
+/// assert_eq!(leader.finish()?.usage().used, 6000);
+/// # Ok::<(), striate::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct SharedNode(Node);
+
+impl SharedNode {
+    /// Starts from a well-mixed `sample` of the rows, or from `features`. ICA is fitted to the
+    /// sample, so that the steps have only to refine it. Under the other rules the recipe's
+    /// `samples` is the rows that all the steps together will draw.
+    ///
+    /// # Errors
+    /// As [`Node::fit_with`], or if the rule is another.
+    pub fn start<'a>(
+        recipe: &NodeRecipe,
+        sample: impl Into<Matrix<'a>>,
+        seed: u64,
+        features: Option<ArrayView2<f32>>,
+    ) -> Result<Self> {
+        let (matrix, rule) = (sample.into(), recipe.rule);
+        if rule.is_ica() {
+            return Node::fit_with(recipe, matrix, seed, features, |_| ControlFlow::Continue(()))
+                .map(Self);
+        }
+        require(
+            !rule.is_batch(),
+            "rule",
+            format!("{rule:?}").to_lowercase(),
+            "spherical, sparse or one of ICA's",
+        )?;
+        let (len, inputs) = matrix.rows.dim();
+        check_not_empty(matrix.rows, "rows")?;
+        recipe.validate_for(inputs)?;
+        Need::of(recipe, inputs, len, true).check()?;
+        matrix.check(inputs)?;
+        let features =
+            features.map(|features| starting_features(recipe, inputs, features)).transpose()?;
+        let draws = MatrixDraws { matrix, shuffle_seed: Some(seed) };
+        Node::start(&recipe.for_finite_run(), &draws, seed, features).map(Self)
+    }
+
+    /// What a worker needs.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        Hierarchy::from(self.0.clone()).pack(None, true)
+    }
+
+    /// A worker's copy.
+    ///
+    /// # Errors
+    /// If the bytes are not from [`SharedNode::to_bytes`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let Contents { mut hierarchy, mut rest, .. } = parse_model(bytes)?;
+        let mut node = hierarchy.layers.swap_remove(0).node;
+        node.rule.load_underway(&mut rest.underway())?;
+        Ok(Self(node))
+    }
+
+    /// The statistics of `rows`. Thresholds follow the order of the rows that they meet, so each
+    /// worker passes its own from step to step, starting with none.
+    ///
+    /// # Errors
+    /// As [`Node::accumulate`].
+    pub fn accumulate<'a>(
+        &mut self,
+        rows: impl Into<Matrix<'a>>,
+        thresholds: &mut Vec<f32>,
+    ) -> Result<Vec<u8>> {
+        self.set_thresholds(thresholds)?;
+        let statistics = self.0.accumulate(rows)?;
+        *thresholds = self.0.thresholds().map_or_else(Vec::new, |levels| levels.to_vec());
+        Ok(pack(&statistics))
+    }
+
+    /// Takes a worker's thresholds, if there are any. The leader's are those of the finished node.
+    ///
+    /// # Errors
+    /// If there is not a finite one for each neuron.
+    pub fn set_thresholds(&mut self, thresholds: &[f32]) -> Result<()> {
+        let neurons = self.0.neurons();
+        if let (Learner::Spherical(rule), false) = (&mut self.0.rule, thresholds.is_empty()) {
+            let fits = thresholds.len() == neurons && crate::kernel::all_finite(thresholds);
+            require(fits, "thresholds", "others", "a finite one for each neuron")?;
+            rule.thresholds.set(thresholds);
+        }
+        Ok(())
+    }
+
+    /// Several workers' statistics as one.
+    ///
+    /// # Errors
+    /// If they are not from copies of this node.
+    pub fn merge(&self, statistics: &[impl AsRef<[u8]>]) -> Result<Vec<u8>> {
+        Ok(pack(&self.unpack(statistics)?))
+    }
+
+    /// Learns from the statistics of one step. Among `sample`, some rows that differ from step to
+    /// step, it looks for clusters that have no neuron.
+    ///
+    /// # Errors
+    /// As [`SharedNode::merge`] and [`Node::accumulate`].
+    pub fn update(
+        &mut self,
+        statistics: &[impl AsRef<[u8]>],
+        sample: ArrayView2<f32>,
+    ) -> Result<()> {
+        self.0.update(&self.unpack(statistics)?)?;
+        let mut parts = Vec::new();
+        for rows in sample.axis_chunks_iter(Axis(0), 1024) {
+            if !matches!(&self.0.rule, Learner::Spherical(rule) if rule.is_review_due()) {
+                break;
+            }
+            let draws = MatrixDraws::in_order(rows);
+            draws.matrix.check(self.0.inputs())?;
+            self.0.code_batch(&draws, 0..rows.nrows(), &mut parts);
+            self.0.rule.review(&parts);
+        }
+        Ok(())
+    }
+
+    /// Whether ICA has converged on the rows of the steps.
+    pub fn has_converged(&self) -> bool {
+        self.0.convergence().is_some_and(|end| end.converged)
+    }
+
+    /// The node, ready for use.
+    ///
+    /// # Errors
+    /// If nothing was learned.
+    pub fn finish(mut self) -> Result<Node> {
+        self.0.finish(|_| Ok(()))?;
+        Ok(self.0)
+    }
+
+    fn unpack(&self, parts: &[impl AsRef<[u8]>]) -> Result<Statistics> {
+        let mut all = self.0.rule.statistics();
+        for part in parts {
+            let mut tensors = Tensors::from_bytes(part.as_ref())
+                .map_err(|error| Error::data("statistics", error))?;
+            all.merge(&self.0.rule.load_statistics(&mut tensors.underway())?)?;
+        }
+        Ok(all)
+    }
+}
+
+fn pack(statistics: &Statistics) -> Vec<u8> {
+    let mut tensors = Tensors::default();
+    statistics.save(&mut tensors.underway());
+    tensors.to_bytes(Default::default())
+}

@@ -1,0 +1,131 @@
+//! What a run is to learn, checked before it starts.
+
+use serde_json::{Map, Value};
+
+use super::Trainer;
+use crate::error::{Error, Result, counted, require};
+use crate::network::layout::Layout;
+use crate::network::memory::check_memory;
+use crate::network::{Hierarchy, LayerRecipe, Recipe};
+
+/// The settings that may change when a layer learns on.
+const OF_LEARNING: [&str; 7] =
+    ["samples", "batch", "eta", "min_rate", "recruit", "passes", "tolerance"];
+
+pub(super) struct Plan {
+    pub layout: Layout,
+    /// With the defaults that depend on the data decided.
+    pub recipe: Recipe,
+    /// The layers that are taken as they are from the model that training starts from.
+    pub frozen: usize,
+}
+
+impl Plan {
+    pub fn new(&Trainer { recipe, source, from, frozen, .. }: &Trainer) -> Result<Self> {
+        let layout = Layout::over(from.map(|model| &model.input), recipe, source)?;
+        let layers = layout.layers.iter().map(|(layer, _)| layer.clone()).collect();
+        let decided = Recipe { seed: recipe.seed, input: layout.input.recipe.clone(), layers };
+        let (trained, depth) = (from.map_or(0, Hierarchy::depth), recipe.layers.len());
+        let frozen = frozen.unwrap_or(if depth > trained { trained } else { 0 });
+        let most = trained.min(depth - 1);
+        require(frozen <= most, "freeze", frozen, format!("at most {}", counted(most, "layer")))?;
+        let plan = Self { layout, recipe: decided, frozen };
+        if let Some(model) = from {
+            require(
+                depth >= trained,
+                "layer",
+                counted(depth, "layer"),
+                format!("the model's {trained} first"),
+            )?;
+            let mut given = plan.recipe.clone();
+            given.input = recipe.input.clone();
+            given.input.sample_rate = given.input.sample_rate.or(model.input.recipe.sample_rate);
+            (given.seed, given.layers) = (model.seed, given.layers[..trained].to_vec());
+            let is_fixed = |layer, key: &str| layer <= frozen || !OF_LEARNING.contains(&key);
+            compare(
+                &settled(given, model).to_tables(),
+                &model.recipe().to_tables(),
+                is_fixed,
+                "in the trained model",
+            )?;
+        }
+        check_memory(&plan.layout.needs[frozen..], frozen)?;
+        Ok(plan)
+    }
+
+    /// Checks that a checkpoint's layers are the first of those planned.
+    pub fn check_start(&self, model: &Hierarchy, is_finished: bool) -> Result<()> {
+        let mut own = self.recipe.clone();
+        own.layers.truncate(model.depth());
+        let top = own.layers.pop_if(|_| !is_finished);
+        own.layers.extend(top.map(LayerRecipe::without_sublayers));
+        self.check_against(own, model, "in its layers")
+    }
+
+    pub fn check_result(&self, model: &Hierarchy) -> Result<()> {
+        self.check_against(self.recipe.clone(), model, "in the finished model")
+    }
+
+    fn check_against(&self, own: Recipe, model: &Hierarchy, place: &str) -> Result<()> {
+        compare(&settled(own, model).to_tables(), &model.recipe().to_tables(), |_, _| true, place)?;
+        let [found, expected] =
+            [&self.layout.input, &model.input].map(|input| input.example_shape());
+        require(
+            found == expected,
+            "data",
+            format!("samples of {found}"),
+            format!("{expected} as {place}"),
+        )
+    }
+}
+
+/// A recipe with what learning itself decides, such as ICA's rank, taken from the model.
+fn settled(mut recipe: Recipe, model: &Hierarchy) -> Recipe {
+    for (layer, learned) in recipe.layers.iter_mut().zip(&model.layers) {
+        let (own, node) = (&mut layer.node, learned.node());
+        own.neurons = own.neurons_for(node.convergence().map_or(node.inputs(), |end| end.rank));
+        own.probabilities = own.probabilities.or(node.recipe.probabilities);
+        // A node that was fitted alone may have left these open.
+        own.samples = own.samples.filter(|_| node.recipe.samples.is_some());
+        own.nonzeros = own.nonzeros.filter(|_| node.recipe.nonzeros.is_some());
+    }
+    recipe
+}
+
+/// Names the first setting that `matters` and differs, given its layer (0 for none) and its key.
+pub(super) fn compare(
+    found: &Map<String, Value>,
+    expected: &Map<String, Value>,
+    matters: impl Fn(usize, &str) -> bool,
+    place: &str,
+) -> Result<()> {
+    let refuse = |key: &str, values: [&Value; 2]| {
+        let [found, expected] =
+            values.map(|value| if value.is_null() { "none".into() } else { value.to_string() });
+        Err(Error::setting(key, format!("found {found}, expected {expected} as {place}")))
+    };
+    let [found, expected] = [found, expected].map(|tables| Value::Object(tables.clone()));
+    let [depth, wanted] =
+        [&found, &expected].map(|recipe| recipe["layer"].as_array().map_or(0, Vec::len));
+    if depth != wanted {
+        return refuse("layers", [&depth.into(), &wanted.into()]);
+    }
+    if found["seed"] != expected["seed"] {
+        return refuse("seed", [&found["seed"], &expected["seed"]]);
+    }
+    for layer in 0..=depth {
+        let (name, tables) = match layer {
+            0 => ("input".into(), [&found["input"], &expected["input"]]),
+            _ => (
+                format!("layer{layer}"),
+                [&found["layer"][layer - 1], &expected["layer"][layer - 1]],
+            ),
+        };
+        let mut keys = tables.into_iter().filter_map(Value::as_object).flat_map(Map::keys);
+        if let Some(key) = keys.find(|&key| matters(layer, key) && tables[0][key] != tables[1][key])
+        {
+            return refuse(&format!("{name}.{key}"), tables.map(|table| &table[key]));
+        }
+    }
+    Ok(())
+}
