@@ -2,7 +2,7 @@
 
     python benches/long_runs.py PHOTOGRAPHS SCRATCH_FOLDER [array files video sorted kills dask]
 
-It needs Linux, `striate` and ffmpeg on the PATH, the package with its dask extra, and 15 GB of disk.
+It needs Linux, `striate` and ffmpeg on the PATH, the package with its dask extra, and 15 GB.
 """
 
 import json
@@ -71,7 +71,8 @@ def array(folder: Path) -> None:
         layer, size = f"neurons=150,samples={len(file)}", file.nbytes / 1e9
         train(f"one pass over {size:.1f} GB of rows", "rows.npy", "--layer", layer)
         model = striate.Hierarchy([{"neurons": 150, "samples": len(file)}])
-        for name, data in [("the file", "rows.npy"), ("memory", np.array(file))]:
+        places: dict[str, Any] = {"the file": "rows.npy", "memory": np.array(file)}
+        for name, data in places.items():
             start = time.perf_counter()
             model.fit(data)
             print(f"  in Python, from {name}: {time.perf_counter() - start:.1f} s", flush=True)

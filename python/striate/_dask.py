@@ -25,7 +25,7 @@ Lesson: TypeAlias = tuple[bytes, list[list[float]]]
 
 @dataclass(frozen=True)
 class Plan:
-    """How a fit is divided. It follows from sizes and not from clocks, so that it can be repeated."""
+    """How a fit is divided. It follows from sizes, not clocks, so that it can be repeated."""
 
     is_ica: bool
     rows: int
@@ -144,7 +144,8 @@ def _fit_alone(recipe: str, rows: Floats, start: Floats | None) -> _core.Hierarc
 def _accumulate(
     node: bytes, shards: list[Floats], spans: list[tuple[int, int]], thresholds: list[float]
 ) -> Lesson:
-    own, parts = _core.Shared(node), []
+    own = _core.Shared(node)
+    parts: list[bytes] = []
     for rows, (first, end) in zip(shards, spans, strict=True):
         part, thresholds = own.accumulate(rows[first:end], thresholds, _threads())
         parts = [own.merge([*parts, part]) if parts else part]

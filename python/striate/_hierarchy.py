@@ -115,8 +115,8 @@ class Hierarchy(Estimator):
         """Learn each layer in turn. A folder's test part, if it has one, is left out.
 
         With ``checkpoint``, progress is saved to that file as it goes and on Ctrl-C. If the file is
-        there already the fit resumes from it, and ends in the same model as if it had never stopped.
-        The file stays, so calling again costs nothing; remove it to fit something else.
+        there already, the fit resumes from it and ends in the model that it would have made. Remove
+        the file once the model is saved.
         """
         self._options()
         recipe = None if self.recipe is None else read_recipe(self.recipe)

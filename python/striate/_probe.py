@@ -140,7 +140,7 @@ def _names(groups: ArrayLike) -> list[str]:
 
 
 def _score(entry: dict[str, Any], classes: NDArray[Any]) -> Score:
-    arrays = {
+    arrays: dict[str, Any] = {
         "classes": classes,
         "confusion": np.reshape(entry["confusion"], (len(classes), -1)),
         "predictions": classes[[taken for taken in entry["predictions"] if taken is not None]],

@@ -33,7 +33,8 @@ class Report:
     def _repr_html_(self) -> str:
         style = "width: 100%; height: 80vh; border: 0"
         page = html.escape(self.html)
-        return f'<iframe sandbox="allow-scripts allow-downloads" style="{style}" srcdoc="{page}"></iframe>'
+        sandbox = "allow-scripts allow-downloads"
+        return f'<iframe sandbox="{sandbox}" style="{style}" srcdoc="{page}"></iframe>'
 
 
 def report(

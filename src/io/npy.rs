@@ -4,7 +4,6 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use ndarray::ArrayView2;
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::AtomicFile;
 use super::array::{Header, refusal};
@@ -13,52 +12,93 @@ use crate::error::{Error, Result};
 
 pub(super) const SIGNATURE: &[u8] = b"\x93NUMPY";
 
-/// The header, whatever the type of the values.
-pub(super) fn read_any_header(reader: &mut dyn Read) -> Result<NpyHeader> {
-    NpyHeader::from_reader(reader).map_err(|error| {
-        let cause = error.to_string();
-        refusal(format!(
-            "the .npy header is damaged or cut short ({})",
-            cause.lines().next().unwrap_or_default()
-        ))
-    })
+/// Far more than any header of plain numbers needs.
+const LONGEST_HEADER: u64 = 1 << 20;
+
+/// The text of the header: a Python dictionary of three keys. A parser of all Python's literals
+/// would take exponential time over nested brackets.
+pub(super) struct Dictionary(String);
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    refusal(format!("the .npy header is damaged or cut short ({cause})"))
+}
+
+impl Dictionary {
+    pub fn read(reader: &mut dyn Read) -> Result<Self> {
+        let (mut start, mut length) = ([0; 8], [0; 8]);
+        reader.read_exact(&mut start).map_err(damaged)?;
+        let width = match start.strip_prefix(SIGNATURE) {
+            Some([1, 0]) => 2,
+            Some([2 | 3, 0]) => 4,
+            _ => return Err(damaged("it does not begin as versions 1 to 3 do")),
+        };
+        reader.read_exact(&mut length[..width]).map_err(damaged)?;
+        let length = u64::from_le_bytes(length);
+        if length > LONGEST_HEADER {
+            return Err(damaged(format!("it claims to be {length} bytes long")));
+        }
+        let mut text = vec![0; length as usize];
+        reader.read_exact(&mut text).map_err(damaged)?;
+        Ok(Self(String::from_utf8_lossy(&text).replace('"', "'").split_whitespace().collect()))
+    }
+
+    /// The text from a key's value on.
+    fn after(&self, key: &str) -> Result<&str> {
+        Ok(self
+            .0
+            .split_once(&format!("'{key}':"))
+            .ok_or_else(|| damaged(format!("it has no {key}")))?
+            .1)
+    }
+
+    pub fn shape(&self) -> Result<Vec<usize>> {
+        let tuple = self
+            .after("shape")?
+            .strip_prefix(['(', '['])
+            .and_then(|rest| rest.split_once([')', ']']));
+        // Python 2 wrote an L after a long integer.
+        let length = |text: &str| text.trim_end_matches('L').parse().ok();
+        let lengths =
+            tuple.and_then(|(lengths, _)| lengths.split_terminator(',').map(length).collect());
+        lengths.ok_or_else(|| damaged("its shape is not whole numbers"))
+    }
 }
 
 pub(super) fn read_header(reader: &mut dyn Read) -> Result<Header> {
-    let header = read_any_header(reader)?;
-    let dtype = header.dtype();
-    let element = element(&dtype)
-        .ok_or_else(|| refusal(format!("found dtype {}, expected real numbers", dtype.descr())))?;
-    let shape = header
-        .shape()
-        .iter()
-        .map(|&length| usize::try_from(length).unwrap_or(usize::MAX))
-        .collect();
-    Ok(Header { element, shape, column_major: header.order() == Order::Fortran })
+    let dictionary = Dictionary::read(reader)?;
+    let name =
+        dictionary.after("descr")?.strip_prefix('\'').and_then(|rest| rest.split('\'').next());
+    let element = name.and_then(element).ok_or_else(|| {
+        refusal(format!("found dtype '{:.20}', expected real numbers", name.unwrap_or("record")))
+    })?;
+    let column_major = match dictionary.after("fortran_order")? {
+        order if order.starts_with("True") => true,
+        order if order.starts_with("False") => false,
+        _ => return Err(damaged("its fortran_order is neither True nor False")),
+    };
+    Ok(Header { element, shape: dictionary.shape()?, column_major })
 }
 
-fn element(dtype: &DType) -> Option<Element> {
-    let DType::Plain(plain) = dtype else { return None };
-    let number = match (plain.type_char(), plain.size_field()) {
-        (TypeChar::Bool, 1) => Number::Bool,
-        (TypeChar::Uint, 1) => Number::U8,
-        (TypeChar::Uint, 2) => Number::U16,
-        (TypeChar::Uint, 4) => Number::U32,
-        (TypeChar::Uint, 8) => Number::U64,
-        (TypeChar::Int, 1) => Number::I8,
-        (TypeChar::Int, 2) => Number::I16,
-        (TypeChar::Int, 4) => Number::I32,
-        (TypeChar::Int, 8) => Number::I64,
-        (TypeChar::Float, 2) => Number::F16,
-        (TypeChar::Float, 4) => Number::F32,
-        (TypeChar::Float, 8) => Number::F64,
+fn element(name: &str) -> Option<Element> {
+    let number = match name.trim_start_matches(['<', '>', '|', '=']) {
+        "b1" => Number::Bool,
+        "u1" => Number::U8,
+        "u2" => Number::U16,
+        "u4" => Number::U32,
+        "u8" => Number::U64,
+        "i1" => Number::I8,
+        "i2" => Number::I16,
+        "i4" => Number::I32,
+        "i8" => Number::I64,
+        "f2" => Number::F16,
+        "f4" => Number::F32,
+        "f8" => Number::F64,
         _ => return None,
     };
-    Some(Element { number, big_endian: plain.endianness() == Endianness::Big })
+    Some(Element { number, big_endian: name.starts_with('>') })
 }
 
-/// The header of a row-major array, in version 1.0 of the format. Writing it here lets the values
-/// follow in bulk, where npyz's writer takes them one at a time.
+/// The header of a row-major array, in version 1.0 of the format.
 pub(super) fn header(dtype: &str, shape: &[usize]) -> Vec<u8> {
     let lengths: String = shape.iter().map(|length| format!("{length}, ")).collect();
     let text = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({lengths})}}");

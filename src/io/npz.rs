@@ -20,14 +20,7 @@ pub(super) fn read(file: File, variable: Option<&str>) -> Result<RawArray> {
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(damaged)?;
         let name = entry.name().trim_end_matches(".npy").to_owned();
-        arrays.push((
-            name,
-            npy::read_any_header(&mut entry)?
-                .shape()
-                .iter()
-                .map(|&length| length as usize)
-                .collect::<Vec<_>>(),
-        ));
+        arrays.push((name, npy::Dictionary::read(&mut entry)?.shape()?));
     }
     let shapes: Vec<(&str, &[usize])> =
         arrays.iter().map(|(name, shape)| (&name[..], &shape[..])).collect();

@@ -6,6 +6,7 @@ use ndarray::Array2;
 use rayon::prelude::*;
 
 use super::Hierarchy;
+use super::finite::check_result;
 use super::input::{Input, LONG_CLIP, shapes_of};
 use super::layout::top_grid;
 use super::recipe::validate_resize;
@@ -179,6 +180,13 @@ impl Encoder<'_> {
     }
 
     fn write(&self, samples: Range<usize>, rows: &mut [f32]) -> Result<()> {
+        self.respond(samples.clone(), rows)?;
+        let check =
+            |(row, index)| check_result(row).map_err(|error| error.at(self.source.name(index)));
+        rows.chunks(self.shape.values()).zip(samples).try_for_each(check)
+    }
+
+    fn respond(&self, samples: Range<usize>, rows: &mut [f32]) -> Result<()> {
         let shape = self.source.shape(samples.start);
         let mut dims = self.input.shape_after(shape)?.dims;
         // Each sample of a stack is one step of time, and is pooled over regions of its own.

@@ -117,7 +117,9 @@ impl Node {
     /// Ends a run. A rule that kept its inputs does its work here, reporting draws from
     /// [`NodeRecipe::progress`] up to just short of the run's length, and may change the recipe.
     pub(super) fn finish(&mut self, mut report: impl FnMut(usize) -> Result<()>) -> Result<()> {
-        let Learner::Batch(rule) = &mut self.rule else { return self.rule.finish() };
+        let Learner::Batch(rule) = &mut self.rule else {
+            return self.check_finite().and_then(|()| self.rule.finish());
+        };
         let total = self.recipe.run_length();
         let (first, mut done) = (self.recipe.progress(total), 0.0f64);
         rule.solve(&mut |share| {
@@ -125,7 +127,7 @@ impl Node {
             report((first + (done * (total - first) as f64) as usize).min(total - 1))
         })?;
         self.recipe = rule.recipe.clone();
-        Ok(())
+        self.check_finite()
     }
 
     /// The draws that [`Node::start`] should have to look through.
@@ -224,9 +226,10 @@ impl Node {
     /// Learns from accumulated rows, as one batch.
     ///
     /// # Errors
-    /// If the statistics came from a node of another rule or shape.
+    /// If the statistics came from a node of another rule or shape, or overflow.
     pub fn update(&mut self, statistics: &Statistics) -> Result<()> {
-        self.rule.update(statistics)
+        self.rule.update(statistics)?;
+        self.check_finite()
     }
 }
 

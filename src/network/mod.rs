@@ -6,6 +6,7 @@ mod complete;
 mod curve;
 mod encode;
 mod finish;
+mod finite;
 mod fit;
 mod hierarchy;
 mod input;

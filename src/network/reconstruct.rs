@@ -81,6 +81,7 @@ impl Hierarchy {
         else {
             unreachable!("a crop is dense")
         };
+        super::finite::check_result(&values).map_err(|error| error.at("sample"))?;
         Ok(Reconstruction { output: Sample { shape: input.shape, values }, input })
     }
 }

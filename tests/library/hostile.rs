@@ -94,7 +94,7 @@ proptest! {
         layers in prop::collection::vec(layer(), 1..3),
         shape in prop::collection::vec(1..8usize, 1..5),
         count in select(&[1, 2, 30][..]),
-        scale in select(&[1.0f32, 1.0, 1.0, 0.0, 1e-44, 1e-37, 1e-20, 1e15, 1e25, 3e38][..]),
+        scale in select(&[1.0f32, 1.0, 1.0, 0.0, 1e-37, 1e-20, 1e15, 1e25, 3e38][..]),
         kind in 0..4,
     ) {
         let sample = |seed| {

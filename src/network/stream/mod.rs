@@ -253,11 +253,12 @@ impl OnlineHierarchy {
     /// # Errors
     /// If some layer has yet to see enough to start from.
     pub fn hierarchy(&self) -> Result<Hierarchy> {
-        let layers = self
-            .stages
-            .iter()
-            .enumerate()
-            .map(|(index, stage)| stage.finished().map_err(|error| error.in_layer(index)));
+        let layers = self.stages.iter().enumerate().map(|(index, stage)| {
+            stage
+                .finished()
+                .and_then(|layer| layer.check_finite().map(|()| layer))
+                .map_err(|error| error.in_layer(index))
+        });
         Ok(Hierarchy {
             seed: self.seed,
             input: self.input.clone(),

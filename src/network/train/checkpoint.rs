@@ -191,6 +191,9 @@ impl<'a> Keeper<'a> {
         if reached.0 < self.saved.0 || reached == self.saved {
             return Ok(());
         }
+        top.iter()
+            .try_for_each(Layer::check_finite)
+            .map_err(|error| error.in_layer(below.len()))?;
         let underway =
             Underway { recipe: self.plan.recipe.to_tables(), origin: self.origin()?, stage };
         let (began, mut layers) = (Instant::now(), below.to_vec());

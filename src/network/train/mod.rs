@@ -192,7 +192,7 @@ impl<'a> Trainer<'a> {
         let learned = keeper.save_if_cancelled(learned, below, &present)?;
         let top = &mut layers[index];
         (top.complex, top.transitions, top.association) = learned;
-        Ok(())
+        top.check_finite().map_err(|error| error.in_layer(index))
     }
 }
 
