@@ -157,14 +157,14 @@ def kills(folder: Path) -> None:
 def on_dask(folder: Path) -> None:
     rows, held_out = patches(folder, 16, 1_000_000), patches(folder, 16, 50_000, 1)
     models: list[Any] = [
-        striate.SphericalClustering(1024, n_draws=28_000_000, compute_labels=False),
-        striate.DictionaryLearning(512, 10, n_draws=14_000_000),
+        striate.SphericalClustering(1024, n_draws=24_000_000, compute_labels=False),
+        striate.DictionaryLearning(512, 10, n_draws=12_000_000),
         striate.ICA(128),
     ]
 
     def fit(model: Any, name: str, X: Any) -> None:
         start = time.perf_counter()
-        model.set_params(random_state=0, n_threads=1).fit(X)
+        model.set_params(random_state=0).fit(X)
         seconds = time.perf_counter() - start
         if isinstance(model, striate.ICA):
             score = np.log(np.cosh(model.transform(held_out).astype(float))).mean()
@@ -173,7 +173,7 @@ def on_dask(folder: Path) -> None:
         print(f"{type(model).__name__:20} {name:20} {seconds:6.1f} s  {score:.5f}", flush=True)
 
     for model in models:
-        fit(model, "one thread", rows)
+        fit(model, "one process", rows)
         for workers, lose in [(1, False), (2, False), (2, True)][: 3 if model is models[0] else 2]:
             with Client(n_workers=workers, threads_per_worker=1, dashboard_address=None) as client:
                 np.save("rows.npy", rows)

@@ -1,6 +1,7 @@
 """ICA against FastICA and Picard, and topographic ICA against its published optimiser."""
 
 import pathlib
+import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -29,8 +30,10 @@ def _picard(X: Floats, components: int) -> Floats:
     return np.asarray(rotation @ whitening)
 
 
-def _ours(X: Floats, components: int, threads: int, passes: int | None = None) -> Floats:
-    model = striate.ICA(components, max_iter=passes, random_state=0, n_threads=threads)
+def _ours(
+    X: Floats, components: int, threads: int, passes: int | None = None, seed: int = 0
+) -> Floats:
+    model = striate.ICA(components, max_iter=passes, random_state=seed, n_threads=threads)
     return model.fit(X).components_
 
 
@@ -44,6 +47,18 @@ def _sparseness(X: Floats, filters: Floats) -> float:
     return -float(np.mean(sizes + np.log1p(np.exp(-2 * sizes)) - np.log(2)))
 
 
+def _by_restarts(target: float, X: Floats, count: int, threads: int) -> tuple[float, float]:
+    """The time of all the fits, from one seed after another, up to the first to reach `target`."""
+    total, best = 0.0, -np.inf
+    for seed in range(8):
+        start = time.perf_counter()
+        filters = _ours(X, count, threads, 1000, seed)
+        total, best = total + time.perf_counter() - start, max(best, _sparseness(X, filters))
+        if best >= target:
+            return total, best
+    return float("inf"), best
+
+
 def components(images: pathlib.Path, threads: int) -> Iterator[Result]:
     """The time to reach each peer's mean log cosh, and that of a whole fit with the defaults."""
     for side, count in SHAPES:
@@ -53,7 +68,9 @@ def components(images: pathlib.Path, threads: int) -> Iterator[Result]:
         for name, peer in PEERS.items():
             peer_seconds, found = timed(peer, X, count)
             target = score(found)
-            seconds, quality = time_to_reach(target, fit, score, 4, most=400)
+            seconds, quality = time_to_reach(target, fit, score, 4, most=100)
+            if quality < target:
+                seconds, quality = _by_restarts(target, X, count, threads)
             yield Result("ICA", name, case, threads, peer_seconds, seconds, -target, -quality)
             whole = (whole_seconds, -target, -score(filters))
             yield Result("ICA, defaults", name, case, threads, peer_seconds, *whole)

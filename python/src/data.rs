@@ -162,6 +162,11 @@ impl Source for Joined<'_> {
             .try_fold(0u32, |all, part| Ok(all.wrapping_mul(31).wrapping_add(part.checksum()?)))
     }
 
+    fn prefetch(&self, index: usize) {
+        let (part, inside) = self.locate(index);
+        part.prefetch(inside);
+    }
+
     fn read(&self, index: usize) -> striate::Result<Sample> {
         let (part, inside) = self.locate_unless_stopped(index)?;
         part.read(inside).map_err(|error| match error {

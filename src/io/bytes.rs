@@ -19,12 +19,17 @@ pub(super) const LARGE: u64 = 64 << 20;
 
 /// Bytes that can be read in any order.
 pub(super) trait Store: Sync {
-    fn span(&self, span: Range<usize>) -> Result<Cow<'_, [u8]>>;
+    /// All of them, if they can be had without reading a file.
+    fn near(&self) -> Option<&[u8]>;
+
+    fn span(&self, span: Range<usize>) -> Result<Cow<'_, [u8]>> {
+        Ok(self.near().expect("a store that is not near reads its own spans")[span].into())
+    }
 }
 
 impl Store for Vec<u8> {
-    fn span(&self, span: Range<usize>) -> Result<Cow<'_, [u8]>> {
-        Ok(self[span].into())
+    fn near(&self) -> Option<&[u8]> {
+        Some(self)
     }
 }
 
@@ -76,8 +81,8 @@ impl Deref for Bytes {
 }
 
 impl Store for Bytes {
-    fn span(&self, span: Range<usize>) -> Result<Cow<'_, [u8]>> {
-        Ok(self[span].into())
+    fn near(&self) -> Option<&[u8]> {
+        Some(self)
     }
 }
 
@@ -131,6 +136,10 @@ impl Spool {
 }
 
 impl Store for Kept {
+    fn near(&self) -> Option<&[u8]> {
+        if let Self::Near(bytes) = self { Some(bytes) } else { None }
+    }
+
     fn span(&self, span: Range<usize>) -> Result<Cow<'_, [u8]>> {
         let (spool, start) = match self {
             Self::Near(bytes) => return bytes.span(span),

@@ -319,6 +319,11 @@ impl Source for Dataset {
         Ok(hasher.finalize())
     }
 
+    fn prefetch(&self, index: usize) {
+        let (file, inside) = self.locate(index);
+        file.samples.prefetch(inside);
+    }
+
     fn read(&self, index: usize) -> Result<Sample> {
         let (file, inside) = self.locate(index);
         file.samples.read(inside).map_err(|error| error.at(self.name(index)))

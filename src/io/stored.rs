@@ -8,7 +8,7 @@ use super::array::refusal;
 use super::bytes::Store;
 use super::element::{Element, Number};
 use crate::error::Result;
-use crate::kernel::all_finite;
+use crate::kernel::{all_finite, prefetch};
 use crate::signal::{Sample, Shape, Shapes, Source};
 
 /// Samples of one shape, one after another.
@@ -133,6 +133,13 @@ impl<B: Store> Source for StoredArray<B> {
 
     fn shapes(&self) -> Shapes<'_> {
         Box::new(std::iter::once((self.len, self.shape)))
+    }
+
+    fn prefetch(&self, index: usize) {
+        let size = self.shape.values() * self.element.size();
+        self.bytes
+            .near()
+            .inspect(|bytes| prefetch(bytes[index * size..].as_ptr().cast(), size / 4));
     }
 
     fn read(&self, index: usize) -> Result<Sample> {

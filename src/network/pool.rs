@@ -123,6 +123,9 @@ impl Supply<'_> {
             };
             tiles.par_iter().map(piece).collect()
         };
+        if shape.values() <= 1024 {
+            stack.iter().for_each(|visit| self.source.prefetch(visit.sample));
+        }
         if !self.input.is_long(shape) {
             return Ok(cut(
                 &self.input.read(self.source, stack.iter().map(|visit| visit.sample))?,

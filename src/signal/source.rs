@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::{Sample, Shape};
 use crate::error::{Error, Result};
+use crate::kernel::prefetch;
 
 /// Stretches of samples that have one shape, in order: how many there are, and the shape.
 pub type Shapes<'a> = Box<dyn Iterator<Item = (usize, Shape)> + 'a>;
@@ -37,6 +38,9 @@ pub trait Source: Sync {
     /// # Errors
     /// If it cannot be read, or holds a value that is not finite.
     fn read(&self, index: usize) -> Result<Sample>;
+
+    /// A hint that a small sample is about to be read, so that many can be on their way from memory at once.
+    fn prefetch(&self, _index: usize) {}
 
     /// Some frames of a sample that is video. Long clips are only ever read through this.
     ///
@@ -177,6 +181,11 @@ impl Source for ArraySource<'_> {
 
     fn shapes(&self) -> Shapes<'_> {
         Box::new((!self.is_empty()).then_some((self.len(), self.shape)).into_iter())
+    }
+
+    fn prefetch(&self, index: usize) {
+        let size = self.shape.values();
+        self.array.as_slice().inspect(|values| prefetch(values[index * size..].as_ptr(), size));
     }
 
     fn read(&self, index: usize) -> Result<Sample> {

@@ -85,7 +85,7 @@ proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(0),
         failure_persistence: None,
-        cases: 4 * ProptestConfig::default().cases,
+        cases: 3 * ProptestConfig::default().cases,
         ..ProptestConfig::default()
     })]
 

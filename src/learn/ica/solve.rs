@@ -14,6 +14,10 @@ use crate::random;
 /// Noisy steps where there are pools. Their many valleys differ more than those of plain ICA.
 const POOLED_STEPS: usize = 1300;
 
+/// On natural data a gradient within tolerance may lie on a long, gentle slope. So plain ICA goes on
+/// towards a tenth of its default tolerance, up to this many passes unless it is given more.
+const POLISHING_PASSES: usize = 100;
+
 /// A stretch of noisy steps.
 struct Walk {
     steps: usize,
@@ -169,20 +173,24 @@ impl<'a> Solver<'a> {
     pub fn search(&mut self, tolerance: f32, most_passes: usize) -> Result<Search> {
         let (mut search, mut first) = (Search::new(0.0), None);
         let blocks: Vec<&Block> = self.blocks.iter().collect();
+        let polishes = self.recipe.tolerance.is_none() && !self.recipe.rule.has_pools();
+        let aim = if polishes { (tolerance / 10.0).max(1e-5).min(tolerance) } else { tolerance };
+        let polished_at = self.recipe.passes.unwrap_or(POLISHING_PASSES);
         loop {
             let curved = search.wants_curvature().then_some((blocks.len() / 64).max(1));
             let sums = self.benches.pass(&self.objective, &self.weights, &blocks, curved);
             self.blocks_read += blocks.len();
-            let Some(mut step) = search.tell(&mut self.objective, &sums, tolerance) else {
+            let Some(mut step) = search.tell(&mut self.objective, &sums, aim) else {
                 return Ok(search);
             };
-            if self.passes() >= most_passes {
+            let is_polished = self.passes() >= polished_at && search.steepness() <= tolerance;
+            if self.passes() >= most_passes || is_polished {
                 search.retreat().iter().for_each(|back| step.add(back, 1.0));
                 self.weights.turn(&step);
                 return Ok(search);
             }
             self.weights.turn(&step);
-            let to_go = f64::from(search.steepness() / tolerance).ln();
+            let to_go = f64::from(search.steepness() / aim).ln();
             (self.report)(1.0 - 0.7 * to_go / *first.get_or_insert(to_go))?;
         }
     }
