@@ -31,6 +31,7 @@ class Plan:
     rows: int
     draws: int
     sample: int
+    warm_up: int
     lanes: int
     steps: int
 
@@ -38,18 +39,21 @@ class Plan:
     def of(cls, recipe: _core.Recipe, shape: tuple[int, int], threads: list[int]) -> "Plan":
         layer, (count, inputs) = json.loads(recipe.to_json())["layer"][0], shape
         neurons, is_ica = layer["neurons"], layer["rule"] not in ("spherical", "sparse")
-        # Few cores are faster than this, so tasks take at least as long as planned.
+        # As measured on a fast core, so that few tasks take less than planned.
         nonzeros = (layer["nonzeros"] or 10) if layer["rule"] == "sparse" else 0
-        work = neurons * (2 * inputs + 3 * nonzeros**2 + 30 * nonzeros) + 40 * inputs + 4000
+        work = neurons * (2 * inputs + 5 * nonzeros**2 + 50 * nonzeros) + 40 * inputs + 4000
         row_seconds = (3 if is_ica else 1) * work / 2e11 / min(threads)
         draws = min(count, layer["samples"] or count) if is_ica else recipe.draws()
         tasks = int(draws * row_seconds / TASK_SECONDS)
         lanes = max(1, min(len(threads), tasks if is_ica else tasks // FEWEST_STEPS))
         steps = min(max(tasks // lanes // 2, FEWEST_STEPS), MOST_STEPS, draws)
+        # Atoms need many small updates to settle, which the steps are too few to give.
+        warm_up = min(draws // 16, 2000 * neurons) if nonzeros else 0
         sample = max(100 * neurons, 20_000) if is_ica else max(8 * neurons, 8192)
+        sample = max(sample, min(warm_up // 2, _shards.SHARD_BYTES // 4 // inputs))
         # ICA's first two steps only take the measure of the rows.
         steps = 2 + (layer["passes"] or 1000) if is_ica else steps
-        return cls(is_ica, min(count, draws), draws, sample, lanes, steps)
+        return cls(is_ica, min(count, draws), draws, sample, warm_up, lanes, steps)
 
     def span(self, step: int, lane: int) -> tuple[int, int]:
         """The rows that a lane has drawn before a step, and how many it draws in that."""
@@ -72,6 +76,10 @@ def fit(recipe: _core.Recipe, X: Any, start: Floats | None, threads: int) -> _co
             model: _core.Hierarchy = alone.result()
             return model.node(1)
         sample = _shards.sample(client, shards, plan.sample)
+        if plan.warm_up:
+            brief = _core.Recipe.from_json(recipe.to_json())
+            brief.set(f"layer1.samples={plan.warm_up}")
+            start = _core.Node.fit(brief, sample, None, start, threads).features()
         return _lead(
             client, plan, lanes, _core.Shared.start(recipe, sample, start, threads), sample, threads
         )
@@ -103,7 +111,9 @@ def _lead(
             # It then leaves this process once, and the workers pass it round.
             node = client.submit(bytes, node, pure=False)
         lessons = [
-            client.submit(_accumulate, node, rows, spans, thresholds[lane], pure=False)
+            _shards.submit(
+                client, shards[0].worker, _accumulate, node, rows, spans, thresholds[lane]
+            )
             for lane, shards in enumerate(lanes)
             for rows, spans in _tasks(plan, shards, step, lane)
         ]

@@ -1,7 +1,8 @@
 """Dealing the rows of a Dask array into shards that are each a fair sample of it."""
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,12 @@ CHUNKS_MIXED = 64
 class Shard:
     rows: Future
     count: int
+    worker: str
+
+
+def submit(client: Client, worker: str, task: Callable[..., Any], *arguments: Any) -> Future:
+    """On that worker while it lives. Left alone, the scheduler may put two lanes on one."""
+    return client.submit(task, *arguments, workers=worker, allow_other_workers=True, pure=False)
 
 
 def deal(client: Client, X: Any, count: int, workers: list[str], seed: int) -> list[list[Shard]]:
@@ -50,13 +57,8 @@ def deal(client: Client, X: Any, count: int, workers: list[str], seed: int) -> l
     ]
     # In one graph no chunk is read twice. Where each shard then lives is said apart from that.
     shards = [
-        Shard(
-            client.submit(
-                np.asarray, rows, workers=workers[at % len(workers)], allow_other_workers=True
-            ),
-            sum(length for _, length in pieces[at]),
-        )
-        for at, rows in enumerate(client.compute(mixed))
+        Shard(submit(client, worker, np.asarray, rows), sum(length for _, length in own), worker)
+        for rows, own, worker in zip(client.compute(mixed), pieces, itertools.cycle(workers))
     ]
     return [shards[lane :: len(workers)] for lane in range(len(workers))]
 
