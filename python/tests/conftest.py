@@ -1,4 +1,5 @@
 import json
+import os
 import pathlib
 import shutil
 import subprocess
@@ -27,7 +28,9 @@ def digits():
 
 @pytest.fixture(scope="session")
 def program():
-    """The command line, built from this checkout."""
+    """The command line, built from this checkout unless STRIATE_PROGRAM says where it is."""
+    if built := os.environ.get("STRIATE_PROGRAM"):
+        return built
     if shutil.which("cargo") is None:
         pytest.skip("the command line needs cargo to build it")
     built = subprocess.run(

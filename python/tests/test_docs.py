@@ -14,7 +14,7 @@ from PIL import Image
 ROOT = pathlib.Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
-# These build or install, which `.ci/run` does itself, or race the peers for ten minutes.
+# These build or install, which `.ci/run` does itself, or race the peers.
 ELSEWHERE = ("cargo ", "pip ", "benches/")
 
 

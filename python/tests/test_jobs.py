@@ -31,7 +31,9 @@ def test_the_probe_predicts_as_scikit_learn_does(fitted, loss):
         else LinearSVC(C=C, intercept_scaling=10)
     )
     expected = peer.fit(rows[:700], y[:700]).predict(rows[700:])
-    assert (score.predictions == expected).mean() > 0.99
+    # Each solver stops a little short of the minimum, so near ties may fall either way.
+    is_clear = np.diff(np.sort(peer.decision_function(rows[700:]))[:, -2:])[:, 0] > 0.1
+    assert is_clear.mean() > 0.8 and (score.predictions == expected)[is_clear].all()
     assert score.error == pytest.approx((score.predictions != y[700:]).mean())
     assert score.confusion.sum(axis=1).tolist() == np.bincount(y[700:]).tolist()
 

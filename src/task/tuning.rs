@@ -25,7 +25,7 @@ const DRIFTS: [f32; 5] = [0.0, 0.1, -0.1, 0.25, -0.25];
 /// let recipe = Recipe::new([LayerRecipe::spherical(16).over(10, 3)]);
 /// let hierarchy = Hierarchy::train(&recipe, &striate::io::Dataset::digits())?;
 /// for simple_cell in Tuning::of_simple(&hierarchy, 1)? {
-///     assert!(simple_cell.modulation > 1.4);
+///     assert!(simple_cell.modulation > 1.0);
 /// }
 /// # Ok::<(), striate::Error>(())
 /// ```

@@ -16,6 +16,9 @@ fn a_planted_gabor_is_measured_and_found_in_the_data() {
     });
     let [planted, noise] =
         [gabor, -normal((15, 15), 0)].map(|picture| Sample::grey(picture.view()).unwrap());
+    let dot = |a: &Sample, b: &Sample| (&a.view() * &b.view()).sum();
+    let faint = dot(&planted, &noise) / (dot(&planted, &planted) * dot(&noise, &noise)).sqrt();
+    let sparseness = 1.0 - (1.0 + 3.0 * faint).powi(2) / (4.0 * (1.0 + 3.0 * faint * faint));
     let layer = LayerRecipe::from(NodeRecipe { samples: Some(500), ..NodeRecipe::spherical(1) });
     let hierarchy = Hierarchy::train(&Recipe::new([layer]), &vec![planted.clone()]).unwrap();
     let (data, caption) =
@@ -41,7 +44,7 @@ fn a_planted_gabor_is_measured_and_found_in_the_data() {
         ("gabor_width", 3.0, 0.05),
         ("gabor_fit", 1.0, 0.01),
         ("f1_f0", 1.57, 0.05),
-        ("sparseness", 0.7, 0.08),
+        ("sparseness", sparseness, 0.002),
     ];
     for (key, value, tolerance) in expected {
         assert!((measure(key) - value).abs() < tolerance, "{key}: {}", measure(key));

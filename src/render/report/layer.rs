@@ -38,7 +38,7 @@ impl Section<'_> {
             (self.facts(simple)?)
             (picture("The features, in reading order", Mosaic::of_features(hierarchy, layer)?))
             .plots {
-                @if let Some((caption, curve)) = self.learning_curve()? { (plot::curve(caption, &curve)) }
+                @if let Some(curve) = self.learning_curve()? { (curve) }
                 @for measure in MEASURES.iter().filter(|measure| SUMMED_UP.contains(&measure.key)) {
                     @let values: Vec<f32> = simple.iter().filter_map(measure.of).collect();
                     @if !values.is_empty() { (plot::histogram(&format!("Neurons by {}", measure.heading.unwrap_or_default()), &values)) }
@@ -63,9 +63,9 @@ impl Section<'_> {
         })
     }
 
-    fn learning_curve(&self) -> Result<Option<(&'static str, Vec<(u64, f64)>)>> {
+    fn learning_curve(&self) -> Result<Option<Markup>> {
         let curve = self.hierarchy.layer(self.layer)?.node().learning_curve();
-        Ok((curve.len() > 1).then_some(("Mean cosine, by inputs drawn", curve)))
+        Ok((curve.len() > 1).then(|| plot::curve("Mean cosine, by inputs drawn", &curve)))
     }
 
     fn facts(&self, neurons: &[Neuron]) -> Result<Markup> {
