@@ -13,13 +13,11 @@ use striate::render::Mosaic;
 use striate::{Completion, Hierarchy, Preset, Recall, Result, Sample, Source};
 
 fn main() -> Result<()> {
-    let read =
-        |data: Dataset| (0..data.len()).map(|index| data.read(index)).collect::<Result<Vec<_>>>();
     let (train, test) = if std::env::args().len() > 1 {
         let data = support::argument(1)?;
-        (read(data.training_part())?, read(data.part(Part::Test))?)
+        (data.training_part().read_all()?, data.part(Part::Test).read_all()?)
     } else {
-        let mut digits = read(Dataset::digits())?;
+        let mut digits = Dataset::digits().read_all()?;
         let test = digits.split_off(3000);
         (digits, test)
     };

@@ -1,36 +1,23 @@
-//! Learns strokes, parts and digits without labels, then uses the labels to see how well each top
-//! neuron keeps to one digit.
+//! Learns strokes and whole digits without labels, and then classifies with what it learned.
 //!
-//!     cargo run --example digits [MNIST FOLDER] [SEED]
+//!     cargo run --example digits
 
-use std::collections::HashMap;
+use striate::io::Dataset;
+use striate::render::Mosaic;
+use striate::task::{Labels, Probe};
+use striate::{Hierarchy, LayerRecipe, Recipe};
 
-use striate::io::{Dataset, Part, ReadOptions};
-use striate::{Hierarchy, Preset, Recipe, Source};
+fn main() -> striate::Result<()> {
+    let digits = Dataset::digits();
+    let strokes = LayerRecipe::spherical(100).over(10, 3);
+    let wholes = LayerRecipe::sparse(200, 5);
+    let hierarchy = Hierarchy::train(&Recipe::new([strokes, wholes]), &digits)?;
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let mut arguments = std::env::args().skip(1);
-    let (train, scored) = match arguments.next() {
-        Some(folder) => {
-            let mnist = Dataset::open(&[folder], &ReadOptions::default())?;
-            (mnist.training_part(), mnist.part(Part::Test))
-        }
-        None => (Dataset::digits(), Dataset::digits()),
-    };
-    let seed = arguments.next().map_or(Ok(0), |seed| seed.parse())?;
-    let hierarchy = Hierarchy::train(&Recipe { seed, ..Preset::named("mnist")?.recipe() }, &train)?;
+    Mosaic::of_layer(&hierarchy, 1)?.save("strokes.png")?;
+    Mosaic::of_layer(&hierarchy, 2)?.save("wholes.png")?;
+    println!("Wrote strokes.png and wholes.png.");
 
-    let mut votes: HashMap<usize, HashMap<_, usize>> = HashMap::new();
-    for (index, code) in hierarchy.encode(&scored)?.rows().into_iter().enumerate() {
-        let winner = (0..code.len()).max_by(|&a, &b| code[a].total_cmp(&code[b])).unwrap_or(0);
-        *votes.entry(winner).or_default().entry(scored.label(index)).or_default() += 1;
-    }
-    let in_majority: usize = votes.values().filter_map(|counts| counts.values().max()).sum();
-    let purity = in_majority as f64 / scored.len() as f64;
-    println!(
-        "{} top neurons won a digit; purity {purity:.3} on {} digits",
-        votes.len(),
-        scored.len()
-    );
+    let score = Probe::new(&hierarchy, &digits, &Labels::of(&digits)?).score()?;
+    println!("A linear classifier on the top layer gets {:.1}% wrong.", 100.0 * score.error);
     Ok(())
 }

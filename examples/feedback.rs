@@ -15,10 +15,7 @@ use striate::render::save_png;
 use striate::{Completion, Hierarchy, Preset, Recall, Result, Sample, Source};
 
 fn main() -> Result<()> {
-    let read = |number| {
-        let data = support::argument(number)?;
-        (0..data.len()).map(|index| data.read(index)).collect::<Result<Vec<_>>>()
-    };
+    let read = |number| support::argument(number)?.read_all();
     let mut train = read(1)?;
     let test = if std::env::args().len() > 2 { read(2)? } else { vec![train.remove(1)] };
     let hierarchy = Hierarchy::train(&Preset::named("photos-complete")?.recipe(), &train)?;

@@ -56,7 +56,7 @@ impl AtomicFile {
     ///
     /// # Errors
     /// As [`AtomicFile::create`], or if the disk fails or is full.
-    pub fn write_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn write_bytes(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
         let mut file = Self::create(&path)?;
         file.write_all(bytes).map_err(Error::writing(path.as_ref()))?;
         file.commit()

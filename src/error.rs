@@ -137,6 +137,19 @@ pub(crate) fn require(
     }
 }
 
+/// The choice that a word names, in any letter case.
+pub(crate) fn one_of<T, const N: usize>(
+    key: &str,
+    word: &str,
+    choices: [(&str, T); N],
+) -> Result<T> {
+    let expected = Vec::from_iter(choices.iter().map(|&(name, _)| name)).join(" or ");
+    let chosen = choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
+    chosen
+        .map(|(_, choice)| choice)
+        .ok_or_else(|| Error::setting(key, format!("found {word:?}, expected {expected}")))
+}
+
 /// "1 neuron", "2 neurons".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

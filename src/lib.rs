@@ -48,8 +48,10 @@ mod learn;
 mod network;
 
 pub mod io;
-pub mod render;
+
 pub mod task;
+
+pub mod render;
 
 pub use code::{Coder, Codes, Dictionary, Nearest, Output, Selection, nearest};
 pub use error::{Error, Result};

@@ -48,32 +48,32 @@ def search(images: pathlib.Path, threads: int) -> Iterator[Result]:
         )
 
 
-def _faiss(X: Floats, neurons: int, **options: int) -> Floats:
+def by_faiss(X: Floats, neurons: int, **options: int) -> Floats:
     kmeans = faiss.Kmeans(X.shape[1], neurons, spherical=True, **options)
     kmeans.train(X)
     return np.asarray(kmeans.centroids)
 
 
-def _superkmeans(X: Floats, neurons: int, threads: int) -> Floats:
+def by_superkmeans(X: Floats, neurons: int, threads: int) -> Floats:
     return np.asarray(
         superkmeans.SuperKMeans(neurons, X.shape[1], n_threads=threads, angular=True).train(X)
     )
 
 
-def _minibatch(X: Floats, neurons: int) -> Floats:
+def by_minibatch(X: Floats, neurons: int) -> Floats:
     return np.asarray(
         MiniBatchKMeans(neurons, compute_labels=False, random_state=0).fit(X).cluster_centers_
     )
 
 
-def _ours(X: Floats, neurons: int, threads: int, draws: int) -> Floats:
+def ours(X: Floats, neurons: int, threads: int, draws: int) -> Floats:
     model = striate.SphericalClustering(
         neurons, n_draws=draws, compute_labels=False, random_state=0, n_threads=threads
     )
     return model.fit(X).cluster_centers_
 
 
-def _mean_cosine(X: Floats, centres: Floats) -> float:
+def mean_cosine(X: Floats, centres: Floats) -> float:
     unit = centres / np.linalg.norm(centres, axis=1, keepdims=True)
     return float((X @ unit.T).max(axis=1).mean(dtype=np.float64))
 
@@ -82,20 +82,20 @@ def clustering(images: pathlib.Path, threads: int) -> Iterator[Result]:
     """The time to reach each peer's held-out mean cosine."""
     for side, neurons in SHAPES:
         rows = patches(images, (side, side), ROWS + 40_000)
-        X, score = rows[:ROWS], partial(_mean_cosine, rows[ROWS:])
+        X, score = rows[:ROWS], partial(mean_cosine, rows[ROWS:])
         peers = {
-            "Faiss": partial(_faiss, X, neurons),
+            "Faiss": partial(by_faiss, X, neurons),
             "Faiss, all points": partial(
-                _faiss, X, neurons, niter=10, max_points_per_centroid=ROWS
+                by_faiss, X, neurons, niter=10, max_points_per_centroid=ROWS
             ),
-            "SuperKMeans": partial(_superkmeans, X, neurons, threads),
-            "scikit-learn": partial(_minibatch, X, neurons),
+            "SuperKMeans": partial(by_superkmeans, X, neurons, threads),
+            "scikit-learn": partial(by_minibatch, X, neurons),
         }
         for name, peer in peers.items():
             peer_seconds, centres = timed(peer)
             target = score(centres)
             seconds, quality = time_to_reach(
-                target, partial(_ours, X, neurons, threads), score, 120 * neurons
+                target, partial(ours, X, neurons, threads), score, 120 * neurons
             )
             yield Result(
                 "clustering",

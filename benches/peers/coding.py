@@ -25,7 +25,7 @@ PURSUITS = [
 ]
 
 
-def _spams_omp(X: Floats, D: Floats, nonzeros: int, threads: int, mask: Any = None) -> Any:
+def spams_omp(X: Floats, D: Floats, nonzeros: int, threads: int, mask: Any = None) -> Any:
     # Without eps and lambda1, SPAMS sometimes returns empty codes.
     options = {"L": nonzeros, "eps": 0.0, "lambda1": 0.0, "numThreads": threads}
     return (
@@ -35,16 +35,16 @@ def _spams_omp(X: Floats, D: Floats, nonzeros: int, threads: int, mask: Any = No
     ).T
 
 
-def _spams_lasso(X: Floats, D: Floats, threads: int) -> Any:
+def spams_lasso(X: Floats, D: Floats, threads: int) -> Any:
     return spams.lasso(X.T, D=D.T, lambda1=ALPHA, numThreads=threads).T
 
 
-def _error(X: Floats, D: Floats, codes: Any, mask: Any = True) -> float:
+def error(X: Floats, D: Floats, codes: Any, mask: Any = True) -> float:
     return float(np.square((X - codes @ D) * mask, dtype=np.float64).sum() / len(X))
 
 
-def _objective(X: Floats, D: Floats, codes: Any) -> float:
-    return _error(X, D, codes) / 2 + ALPHA * float(abs(sparse.csr_array(codes)).sum()) / len(X)
+def objective(X: Floats, D: Floats, codes: Any) -> float:
+    return error(X, D, codes) / 2 + ALPHA * float(abs(sparse.csr_array(codes)).sum()) / len(X)
 
 
 def _problem(
@@ -60,7 +60,7 @@ def pursuit(images: pathlib.Path, threads: int) -> Iterator[Result]:
         X, D = _problem(images, size, atoms, signals)
         case = f"{X.shape[1]} x {atoms}, {nonzeros}"
         ours = partial(striate.omp, D=D, n_nonzero=nonzeros, n_threads=threads)
-        by_spams = partial(_spams_omp, D=D, nonzeros=nonzeros, threads=threads)
+        by_spams = partial(spams_omp, D=D, nonzeros=nonzeros, threads=threads)
         by_sklearn = partial(sparse_encode, dictionary=D, algorithm="omp", n_nonzero_coefs=nonzeros)
         like_spams = partial(ours, selection="order-recursive")
         heats = [("OMP", "SPAMS", X, by_spams, like_spams)]
@@ -74,7 +74,7 @@ def pursuit(images: pathlib.Path, threads: int) -> Iterator[Result]:
             (peer_seconds, seconds), codes = zip(
                 *(timed(coder, some) for coder in coders), strict=True
             )
-            errors = [_error(some, D, found) for found in codes]
+            errors = [error(some, D, found) for found in codes]
             yield Result(race, peer, case, threads, peer_seconds, seconds, *errors)
 
 
@@ -83,7 +83,7 @@ def variants(images: pathlib.Path, threads: int) -> Iterator[Result]:
     for size, atoms, nonzeros, signals in [((8, 8), 256, 5, 20_000), ((16, 16), 1024, 16, 2000)]:
         X, D = _problem(images, size, atoms, signals)
         case = f"{X.shape[1]} x {atoms}"
-        peer_seconds, theirs = timed(_spams_lasso, X, D, threads)
+        peer_seconds, theirs = timed(spams_lasso, X, D, threads)
         seconds, ours = timed(striate.lasso, X, D, ALPHA, n_threads=threads)
         yield Result(
             "lasso",
@@ -92,16 +92,16 @@ def variants(images: pathlib.Path, threads: int) -> Iterator[Result]:
             threads,
             peer_seconds,
             seconds,
-            _objective(X, D, theirs),
-            _objective(X, D, ours),
+            objective(X, D, theirs),
+            objective(X, D, ours),
         )
 
         mask = np.random.default_rng(0).random(X.shape) < 0.5
-        peer_seconds, theirs = timed(_spams_omp, X, D, nonzeros, threads, mask)
+        peer_seconds, theirs = timed(spams_omp, X, D, nonzeros, threads, mask)
         seconds, ours = timed(
             striate.omp, X, D, nonzeros, selection="order-recursive", mask=mask, n_threads=threads
         )
-        errors = _error(X, D, theirs, mask), _error(X, D, ours, mask)
+        errors = error(X, D, theirs, mask), error(X, D, ours, mask)
         yield Result(
             "masked OMP", "SPAMS", f"{case}, {nonzeros}", threads, peer_seconds, seconds, *errors
         )
@@ -118,9 +118,9 @@ def _held_out(X: Floats, nonzeros: int | None, D: Floats) -> float:
     """Negated, so that more is better. SPAMS does the coding for both sides."""
     D = np.ascontiguousarray(D)
     return -(
-        _error(X, D, _spams_omp(X, D, nonzeros, -1))
+        error(X, D, spams_omp(X, D, nonzeros, -1))
         if nonzeros
-        else _objective(X, D, _spams_lasso(X, D, -1))
+        else objective(X, D, spams_lasso(X, D, -1))
     )
 
 

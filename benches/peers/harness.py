@@ -63,19 +63,26 @@ def timed(work: Callable[..., T], *arguments: Any, **options: Any) -> tuple[floa
     return min(times), result
 
 
+def draws_to_reach(
+    target: float,
+    fit: Callable[[int], Floats],
+    score: Callable[[Floats], float],
+    draws: int,
+    most: float,
+) -> tuple[int, float]:
+    """The draws and score of the first run to reach `target`, in steps of 25% more, or the last."""
+    while (quality := score(fit(draws))) < target and draws * 5 // 4 <= most:
+        draws = draws * 5 // 4
+    return draws, quality
+
+
 def time_to_reach(
     target: float,
     fit: Callable[[int], Floats],
     score: Callable[[Floats], float],
     draws: int,
-    most: float = float("inf"),
+    most: float | None = None,
 ) -> tuple[float, float]:
-    """The time and score of the first run to reach `target`, in steps of 25% more draws."""
-    for _ in range(30):
-        quality = score(fit(draws))
-        if quality >= target:
-            return timed(fit, draws)[0], quality
-        draws = draws * 5 // 4
-        if draws > most:
-            break
-    return float("inf"), quality
+    """The time and score of that run. The time is infinite if none reaches it."""
+    draws, quality = draws_to_reach(target, fit, score, draws, most or 800 * draws)
+    return timed(fit, draws)[0] if quality >= target else float("inf"), quality

@@ -21,26 +21,26 @@ warnings.filterwarnings("ignore", category=ConvergenceWarning)
 warnings.filterwarnings("ignore", message="Picard did not converge")
 
 
-def _fastica(X: Floats, components: int) -> Floats:
+def by_fastica(X: Floats, components: int) -> Floats:
     return np.asarray(FastICA(components, random_state=0).fit(X).components_)
 
 
-def _picard(X: Floats, components: int) -> Floats:
+def by_picard(X: Floats, components: int) -> Floats:
     whitening, rotation, _ = picard.picard(X.T, n_components=components, random_state=0)
     return np.asarray(rotation @ whitening)
 
 
-def _ours(
+def ours(
     X: Floats, components: int, threads: int, passes: int | None = None, seed: int = 0
 ) -> Floats:
     model = striate.ICA(components, max_iter=passes, random_state=seed, n_threads=threads)
     return model.fit(X).components_
 
 
-PEERS = {"FastICA": _fastica, "Picard": _picard}
+PEERS = {"FastICA": by_fastica, "Picard": by_picard}
 
 
-def _sparseness(X: Floats, filters: Floats) -> float:
+def sparseness(X: Floats, filters: Floats) -> float:
     """Minus the mean log cosh of the sources, each brought to unit variance."""
     sources = (X - X.mean(axis=0)).astype(np.float64) @ filters.T
     sizes = np.abs(sources / sources.std(axis=0))
@@ -52,8 +52,8 @@ def _by_restarts(target: float, X: Floats, count: int, threads: int) -> tuple[fl
     total, best = 0.0, -np.inf
     for seed in range(8):
         start = time.perf_counter()
-        filters = _ours(X, count, threads, 1000, seed)
-        total, best = total + time.perf_counter() - start, max(best, _sparseness(X, filters))
+        filters = ours(X, count, threads, 1000, seed)
+        total, best = total + time.perf_counter() - start, max(best, sparseness(X, filters))
         if best >= target:
             return total, best
     return float("inf"), best
@@ -63,7 +63,7 @@ def components(images: pathlib.Path, threads: int) -> Iterator[Result]:
     """The time to reach each peer's mean log cosh, and that of a whole fit with the defaults."""
     for side, count in SHAPES:
         X, case = patches(images, (side, side), ROWS, unit=False), f"{side * side} x {count}"
-        score, fit = partial(_sparseness, X), partial(_ours, X, count, threads)
+        score, fit = partial(sparseness, X), partial(ours, X, count, threads)
         whole_seconds, filters = timed(fit)
         for name, peer in PEERS.items():
             peer_seconds, found = timed(peer, X, count)
@@ -92,7 +92,7 @@ def mixtures(images: pathlib.Path, threads: int) -> Iterator[Result]:
         )
         mixing = rng.standard_normal((count, count))
         X, case = (sources @ mixing.T).astype(np.float32), f"{count} x {rows}"
-        seconds, filters = timed(_ours, X, count, threads)
+        seconds, filters = timed(ours, X, count, threads)
         for name, peer in PEERS.items():
             peer_seconds, found = timed(peer, X, count)
             qualities = _amari(found @ mixing), _amari(filters @ mixing)

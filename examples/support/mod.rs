@@ -13,13 +13,14 @@ pub fn rng(seed: u64) -> Xoshiro256PlusPlus {
     Xoshiro256PlusPlus::seed_from_u64(seed)
 }
 
+pub fn photos() -> Result<Dataset> {
+    Dataset::open(&[concat!(env!("CARGO_MANIFEST_DIR"), "/data/photos")], &ReadOptions::default())
+}
+
 /// The file or folder that an argument, counted from 1, names; or else the shipped photographs.
 pub fn argument(number: usize) -> Result<Dataset> {
-    let shipped = concat!(env!("CARGO_MANIFEST_DIR"), "/data/photos");
-    Dataset::open(
-        &[std::env::args().nth(number).unwrap_or(shipped.into())],
-        &ReadOptions::default(),
-    )
+    let open = |path| Dataset::open(&[path], &ReadOptions::default());
+    std::env::args().nth(number).map_or_else(photos, open)
 }
 
 /// Video as it is, or each photograph made into `each` clips of `[frames, height, width]`.

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use numpy::{PyArrayDyn, PyArrayMethods};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use rayon::prelude::*;
 use striate::io::{Axes, Dataset, Part, ReadOptions};
 use striate::{ArraySource, Sample, Shape, Shapes, Source};
 
@@ -51,10 +53,24 @@ impl Data {
         Self(Held::Files(Dataset::digits()))
     }
 
-    fn samples<'py>(&self, py: Python<'py>) -> PyResult<Vec<crate::arrays::Array<'py>>> {
-        let samples: Vec<Sample> = self
-            .run(py, 1, |source, _| (0..source.len()).map(|index| source.read(index)).collect())?;
-        Ok(samples.into_iter().map(|sample| crate::arrays::sample(py, sample)).collect())
+    /// One array if the samples are of one shape, and otherwise a list of them.
+    fn samples<'py>(&self, py: Python<'py>, threads: usize) -> PyResult<Bound<'py, PyAny>> {
+        let stacked = self.run(py, 1, |source, _| {
+            let first = source.shape(0).to_vec();
+            let is_uniform = source.shapes().all(|(_, shape)| shape.to_vec() == first);
+            Ok(is_uniform.then(|| [vec![source.len()], first].concat()))
+        })?;
+        let Some(shape) = stacked else {
+            let samples = self.run(py, threads, |source, _| source.read_all())?;
+            return Vec::from_iter(samples.into_iter().map(|own| crate::arrays::sample(py, own)))
+                .into_bound_py_any(py);
+        };
+        // NumPy raises if there is no room, and asks for large pages, which fill faster.
+        let array = py.import("numpy")?.call_method1("empty", (shape, "float32"))?;
+        let mut writable = array.cast::<PyArrayDyn<f32>>()?.try_readwrite()?;
+        let values = writable.as_slice_mut()?;
+        self.run(py, threads, |source, _| fill(values, source))?;
+        Ok(array)
     }
 
     /// The number of samples, and then the shape of the first.
@@ -119,6 +135,21 @@ impl Data {
         };
         run(py, threads, |stop| job(&Joined { parts, stop }, stop))
     }
+}
+
+/// Clips are read a frame at a time, so that no second copy of one is held.
+fn fill(values: &mut [f32], source: &dyn Source) -> striate::Result<()> {
+    let shape = source.shape(0);
+    let frames = if let [frames, _, _] = *shape.grid() { frames } else { 1 };
+    let parts = values.par_chunks_mut(shape.values() / frames).enumerate();
+    parts.try_for_each(|(at, values)| {
+        let part = match frames {
+            1 => source.read(at)?,
+            _ => source.read_frames(at / frames, at % frames..at % frames + 1)?,
+        };
+        values.copy_from_slice(part.values());
+        Ok(())
+    })
 }
 
 /// One source of many samples, or many of one each.

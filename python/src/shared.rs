@@ -35,6 +35,11 @@ impl Shared {
         .map(Self)
     }
 
+    #[staticmethod]
+    fn sample_size(recipe: &Recipe) -> usize {
+        SharedNode::sample_size(&recipe.0.layers[0].node)
+    }
+
     fn to_bytes(&self) -> Vec<u8> {
         self.0.to_bytes()
     }

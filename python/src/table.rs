@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
-use striate::io::{Decimal, Missing, Table, TableOptions};
+use striate::io::{Table, TableOptions};
 use striate::task::TableClusterer;
 
 use crate::arrays::Vector;
@@ -29,13 +29,12 @@ pub fn read_table<'py>(
     ignore: Vec<String>,
     keep: Vec<String>,
     header: Option<bool>,
-    ways: (Option<String>, Option<String>),
+    reading: (Option<String>, Option<String>, usize),
 ) -> PyResult<Columns<'py>> {
-    let missing = ways
-        .0
-        .map_or(Missing::Refuse, |way| if way == "drop" { Missing::Drop } else { Missing::Mean });
-    let decimal = ways.1.map(|mark| if mark == "comma" { Decimal::Comma } else { Decimal::Point });
-    let table = run(py, 1, |_| {
+    let (missing, decimal, threads) = reading;
+    let table = run(py, threads, |_| {
+        let missing = missing.map(|word| word.parse()).transpose()?.unwrap_or_default();
+        let decimal = decimal.map(|word| word.parse()).transpose()?;
         Table::read(path, &TableOptions { label, ignore, keep, header, missing, decimal })
     })?;
     let labels = table.labels().map(<[String]>::to_vec);

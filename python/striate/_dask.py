@@ -21,6 +21,8 @@ MERGED_AT_ONCE = 8
 
 # Statistics, and the thresholds of the lanes that they came from.
 Lesson: TypeAlias = tuple[bytes, list[list[float]]]
+# Some shards, and the rows to take from each.
+Work: TypeAlias = tuple[list[Future], list[tuple[int, int]]]
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,6 @@ class Plan:
     rows: int
     draws: int
     sample: int
-    warm_up: int
     lanes: int
     steps: int
 
@@ -47,13 +48,11 @@ class Plan:
         tasks = int(draws * row_seconds / TASK_SECONDS)
         lanes = max(1, min(len(threads), tasks if is_ica else tasks // FEWEST_STEPS))
         steps = min(max(tasks // lanes // 2, FEWEST_STEPS), MOST_STEPS, draws)
-        # Atoms need many small updates to settle, which the steps are too few to give.
-        warm_up = min(draws // 16, 2000 * neurons) if nonzeros else 0
-        sample = max(100 * neurons, 20_000) if is_ica else max(8 * neurons, 8192)
-        sample = max(sample, min(warm_up // 2, _shards.SHARD_BYTES // 4 // inputs))
+        sample = min(_core.Shared.sample_size(recipe), _shards.SHARD_BYTES // 4 // inputs)
+        sample = max(sample, 8 * neurons)
         # ICA's first two steps only take the measure of the rows.
         steps = 2 + (layer["passes"] or 1000) if is_ica else steps
-        return cls(is_ica, min(count, draws), draws, sample, warm_up, lanes, steps)
+        return cls(is_ica, min(count, draws), draws, sample, lanes, steps)
 
     def span(self, step: int, lane: int) -> tuple[int, int]:
         """The rows that a lane has drawn before a step, and how many it draws in that."""
@@ -69,20 +68,14 @@ def fit(recipe: _core.Recipe, X: Any, start: Floats | None, threads: int) -> _co
         workers = dict(sorted(client.nthreads().items()))
         plan = Plan.of(recipe, X.shape, list(workers.values()))
         seed = json.loads(recipe.to_json())["seed"]
-        lanes = _shards.deal(client, X, plan.rows, list(workers)[: plan.lanes], seed)
-        shards = [shard for lane in lanes for shard in lane]
+        shards = _shards.deal(client, X, plan.rows, list(workers)[: plan.lanes], seed)
         if len(shards) == 1:
             alone = client.submit(_fit_alone, recipe.to_json(), shards[0].rows, start, pure=False)
             model: _core.Hierarchy = alone.result()
             return model.node(1)
         sample = _shards.sample(client, shards, plan.sample)
-        if plan.warm_up:
-            brief = _core.Recipe.from_json(recipe.to_json())
-            brief.set(f"layer1.samples={plan.warm_up}")
-            start = _core.Node.fit(brief, sample, None, start, threads).features()
-        return _lead(
-            client, plan, lanes, _core.Shared.start(recipe, sample, start, threads), sample, threads
-        )
+        leader = _core.Shared.start(recipe, sample, start, threads)
+        return _lead(client, plan, shards, leader, sample, threads)
 
 
 @contextlib.contextmanager
@@ -99,43 +92,42 @@ def _client() -> Iterator[Client]:
 def _lead(
     client: Client,
     plan: Plan,
-    lanes: list[list[_shards.Shard]],
+    shards: list[_shards.Shard],
     leader: _core.Shared,
     sample: Floats,
     threads: int,
 ) -> _core.Node:
-    thresholds: list[list[float]] = [[] for _ in lanes]
+    thresholds: list[list[float]] = [[] for _ in range(plan.lanes)]
     for step in range(plan.steps):
         node: bytes | Future = leader.to_bytes()
-        if len(lanes) > MERGED_AT_ONCE:
+        if plan.lanes > MERGED_AT_ONCE:
             # It then leaves this process once, and the workers pass it round.
             node = client.submit(bytes, node, pure=False)
         lessons = [
-            _shards.submit(
-                client, shards[0].worker, _accumulate, node, rows, spans, thresholds[lane]
-            )
-            for lane, shards in enumerate(lanes)
-            for rows, spans in _tasks(plan, shards, step, lane)
+            _shards.submit(client, shards[lane].worker, _accumulate, node, *work, thresholds[lane])
+            for lane, work in _tasks(plan, shards, step)
         ]
         while len(lessons) > MERGED_AT_ONCE:
             starts = range(0, len(lessons), MERGED_AT_ONCE)
             groups = [lessons[first : first + MERGED_AT_ONCE] for first in starts]
             lessons = [client.submit(_merge, node, group, pure=False) for group in groups]
         statistics, levels = _joined(client.gather(lessons))
-        thresholds = levels[: len(lanes)]
+        thresholds = levels[: plan.lanes]
         if leader.update(statistics, sample[step * 997 % (len(sample) // 2 + 1) :], threads):
             break
     return leader.finish(thresholds[0])
 
 
-def _tasks(
-    plan: Plan, shards: list[_shards.Shard], step: int, lane: int
-) -> list[tuple[list[Future], list[tuple[int, int]]]]:
-    """For each of a lane's tasks in a step, some shards and the rows to take from each."""
+def _tasks(plan: Plan, shards: list[_shards.Shard], step: int) -> Iterator[tuple[int, Work]]:
+    """Each task of a step, with its lane. The shards go to the lanes in turn."""
     if plan.is_ica:
-        return [([shard.rows], [(0, shard.count)]) for shard in shards]
-    rows, spans = zip(*_shards.stretches(shards, *plan.span(step, lane)), strict=True)
-    return [(list(rows), list(spans))]
+        for at, shard in enumerate(shards):
+            yield at % plan.lanes, ([shard.rows], [(0, shard.count)])
+        return
+    for lane in range(plan.lanes):
+        stretches = _shards.stretches(shards[lane :: plan.lanes], *plan.span(step, lane))
+        rows, spans = zip(*stretches, strict=True)
+        yield lane, (list(rows), list(spans))
 
 
 def _joined(lessons: list[Lesson]) -> tuple[list[bytes], list[list[float]]]:

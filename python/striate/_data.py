@@ -21,7 +21,7 @@ def load_digits() -> tuple[Floats, NDArray[np.int64]]:
     They are the first of MNIST's training set, by Y. LeCun, C. Cortes and C. Burges (CC BY-SA 3.0).
     """
     data = _core.Data.digits()
-    return np.stack(data.samples())[..., 0], np.array(data.labels()).astype(np.int64)
+    return np.asarray(data.samples(1))[..., 0], np.array(data.labels()).astype(np.int64)
 
 
 def load(
@@ -30,7 +30,7 @@ def load(
     variable: str | None = None,
     frames: bool = False,
     n_threads: int | None = None,
-) -> tuple[list[Floats], list[str | None]]:
+) -> tuple[Floats | list[Floats], list[str | None]]:
     """Read pictures, video, sound, tables, arrays and folders, as the command line does.
 
     Parameters
@@ -44,12 +44,13 @@ def load(
 
     Returns
     -------
-    samples : list of arrays
+    samples : array, or list of arrays if their sizes differ
         Each has time, height and width, as far as it has them, and then the channels.
     labels : list of str or None
     """
-    data = from_files(paths, axes, (variable, frames), False, _convert.threads(n_threads))
-    return data.samples(), data.labels()
+    threads = _convert.threads(n_threads)
+    data = from_files(paths, axes, (variable, frames), False, threads)
+    return data.samples(threads), data.labels()
 
 
 def from_files(

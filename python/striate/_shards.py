@@ -29,8 +29,8 @@ def submit(client: Client, worker: str, task: Callable[..., Any], *arguments: An
     return client.submit(task, *arguments, workers=worker, allow_other_workers=True, pure=False)
 
 
-def deal(client: Client, X: Any, count: int, workers: list[str], seed: int) -> list[list[Shard]]:
-    """For each worker its shards, which together hold `count` rows of `X`, none of them twice.
+def deal(client: Client, X: Any, count: int, workers: list[str], seed: int) -> list[Shard]:
+    """Shards for the workers in turn, which together hold `count` rows of `X`, none of them twice.
 
     Each chunk is read once, and a shard mixes many, so the order of the rows does not matter.
     """
@@ -56,11 +56,10 @@ def deal(client: Client, X: Any, count: int, workers: list[str], seed: int) -> l
         for at, own in enumerate(pieces)
     ]
     # In one graph no chunk is read twice. Where each shard then lives is said apart from that.
-    shards = [
+    return [
         Shard(submit(client, worker, np.asarray, rows), sum(length for _, length in own), worker)
         for rows, own, worker in zip(client.compute(mixed), pieces, itertools.cycle(workers))
     ]
-    return [shards[lane :: len(workers)] for lane in range(len(workers))]
 
 
 def sample(client: Client, shards: list[Shard], count: int) -> Floats:

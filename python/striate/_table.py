@@ -57,6 +57,7 @@ def read_table(
     header: bool | None = None,
     missing: Literal["drop", "mean"] | None = None,
     decimal: Literal["point", "comma"] | None = None,
+    n_threads: int | None = None,
 ) -> Table:
     """Read CSV, TSV, UCI's .data or ARFF. A column is given by its name, or its number from 1.
 
@@ -75,14 +76,9 @@ def read_table(
     decimal : {"point", "comma"}, optional
         The decimal mark, where the numbers leave it in doubt.
     """
-    if missing not in (None, "drop", "mean"):
-        raise ValueError(f"missing: found {missing!r}, expected 'drop', 'mean' or None")
-    if decimal not in (None, "point", "comma"):
-        raise ValueError(f"decimal: found {decimal!r}, expected 'point', 'comma' or None")
     named = None if label is None else str(label)
-    return Table(
-        *_core.read_table(path, named, _columns(ignore), _columns(keep), header, (missing, decimal))
-    )
+    reading = (missing, decimal, _convert.threads(n_threads))
+    return Table(*_core.read_table(path, named, _columns(ignore), _columns(keep), header, reading))
 
 
 def cluster(

@@ -30,7 +30,7 @@ pub(super) fn read(text: &str) -> Result<Grid, String> {
                 .map(|line| if line.trim_start().starts_with('%') { "\n" } else { line })
                 .collect();
             let quote = if uncommented.contains('"') { b'"' } else { b'\'' };
-            let mut rows: Vec<_> = delimited::records(&uncommented, b',', quote).collect();
+            let mut rows = delimited::all_records(&uncommented, b',', quote);
             rows.iter_mut().for_each(|row| row.line += before + 1);
             if let Some(row) = rows.iter().find(|row| row.cells[0].starts_with('{')) {
                 return Err(format!(

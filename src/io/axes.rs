@@ -61,7 +61,7 @@ impl Axes {
     }
 
     /// The axes of an array that is known to be video, if it is one clip.
-    pub fn of_one_clip(shape: &[usize]) -> Option<Self> {
+    pub(crate) fn of_one_clip(shape: &[usize]) -> Option<Self> {
         match Self::guess(shape).ok()?.0.as_str() {
             stack @ ("nhw" | "nhwc") => Some(Self(stack.replace('n', "t"))),
             _ => None,

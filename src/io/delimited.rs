@@ -1,5 +1,7 @@
 //! CSV and its relatives: finding the separator, the header and the rows.
 
+use rayon::prelude::*;
+
 use super::numbers::{is_missing, is_number, value_of};
 use super::table::{Grid, Record};
 use super::{Decimal, TableOptions};
@@ -10,7 +12,32 @@ const LOOKED_AT: usize = 200;
 /// In order of preference: a comma is the likeliest to be something else, such as a decimal mark.
 const SEPARATORS: [u8; 5] = [b'\t', b';', b'|', b',', b' '];
 
-pub(super) fn records(text: &str, separator: u8, quote: u8) -> impl Iterator<Item = Record> {
+/// Every row, read in parallel unless a quoted cell might hold a line break.
+pub(super) fn all_records(text: &str, separator: u8, quote: u8) -> Vec<Record> {
+    const PART: usize = 1 << 18;
+    let is_plain = text.split_once('\n').is_some_and(|(_, body)| !body.contains(char::from(quote)));
+    let (mut parts, mut rest) = (Vec::new(), text);
+    while !rest.is_empty() {
+        let end = rest.bytes().skip(PART).position(|byte| byte == b'\n').filter(|_| is_plain);
+        let part;
+        (part, rest) = rest.split_at(end.map_or(rest.len(), |end| PART + end + 1));
+        parts.push(part);
+    }
+    let read = |part: &str| (Vec::from_iter(records(part, separator, quote)), line_breaks(part));
+    let (mut all, mut lines) = (Vec::new(), 0);
+    for (rows, breaks) in parts.into_par_iter().map(read).collect::<Vec<_>>() {
+        all.extend(rows.into_iter().map(|row| Record { line: lines + row.line, ..row }));
+        lines += breaks;
+    }
+    all
+}
+
+fn line_breaks(text: &str) -> usize {
+    text.matches('\n').count()
+        + text.split('\r').skip(1).filter(|after| !after.starts_with('\n')).count()
+}
+
+fn records(text: &str, separator: u8, quote: u8) -> impl Iterator<Item = Record> {
     let reader = csv::ReaderBuilder::new()
         .delimiter(separator)
         .quote(quote)
@@ -23,12 +50,17 @@ pub(super) fn records(text: &str, separator: u8, quote: u8) -> impl Iterator<Ite
         let from = record.position().map_or(counted, |position| position.byte() as usize);
         let start =
             from + text[from..].bytes().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
-        line += text[counted..start].replace("\r\n", "\n").matches(['\r', '\n']).count();
+        line += line_breaks(&text[counted..start]);
         counted = start;
+        let is_bare =
+            record.as_slice().bytes().fold(true, |all, byte| all & byte.is_ascii_graphic());
+        if is_bare && separator != b' ' {
+            return Record { line, cells: record };
+        }
         let cells = record.iter().filter(|cell| separator != b' ' || !cell.is_empty());
         Record { line, cells: cells.map(str::trim).collect() }
     });
-    records.filter(|record| record.filled() > 0)
+    records.filter(|record| !record.cells.as_slice().is_empty())
 }
 
 /// The commonest number of cells in a row, and the share of rows that have it.
@@ -51,7 +83,7 @@ pub(super) fn read(text: &str, options: &TableOptions) -> Result<Grid, String> {
     } else {
         b','
     });
-    let mut rows: Vec<Record> = records(text, separator, b'"').collect();
+    let mut rows = all_records(text, separator, b'"');
     let (width, all_lines) = (
         usual_width(&rows[..rows.len().min(LOOKED_AT)]).0,
         Vec::from_iter(rows.iter().map(|row| row.line)),
@@ -59,7 +91,10 @@ pub(super) fn read(text: &str, options: &TableOptions) -> Result<Grid, String> {
     let holds_rows = |cell: &str| {
         cell.contains('\n') && cell.matches(char::from(separator)).count() + 1 >= width.max(2)
     };
-    if let Some(row) = rows.iter().find(|row| row.cells.iter().any(holds_rows)) {
+    if let Some(row) = rows
+        .iter()
+        .find(|row| row.cells.as_slice().contains('\n') && row.cells.iter().any(holds_rows))
+    {
         return Err(format!(
             "row {}: a quotation mark opens here and takes in the rows below, expected it to close",
             row.line

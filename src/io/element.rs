@@ -54,6 +54,9 @@ impl Element {
 
     /// Appends the numbers in `bytes`, each divided by `white`.
     pub fn decode_scaled(self, bytes: &[u8], white: f32, values: &mut Vec<f32>) {
+        if self.number == Number::U8 {
+            return values.extend(bytes.iter().map(|&byte| f32::from(byte) / white));
+        }
         let start = values.len();
         self.decode(bytes, values);
         if white != 1.0 {

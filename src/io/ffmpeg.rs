@@ -9,7 +9,7 @@ use super::stored::StoredArray;
 use super::y4m;
 use crate::error::{Error, Result};
 
-/// The first video stream, in the form that [`y4m::Levels`] assumes, with no frame added or dropped
+/// The first video stream, in the form that [`y4m::read`] assumes, with no frame added or dropped
 /// to even out its rate. Damage is an error, and no playlist may lead anywhere but to files.
 const BEFORE_INPUT: &str = "-nostdin -loglevel error -xerror -protocol_whitelist file -i";
 const AFTER_INPUT: &str = "-map 0:v:0 -vf scale=out_color_matrix=bt601:out_range=full,format=yuv444p|gray -color_range pc \

@@ -4,9 +4,8 @@ use super::Decimal;
 
 /// Whether a cell says that it has no value.
 pub(super) fn is_missing(cell: &str) -> bool {
-    ["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none"]
-        .iter()
-        .any(|marker| cell.eq_ignore_ascii_case(marker))
+    const MARKERS: [&str; 10] = ["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none"];
+    cell.len() <= 4 && MARKERS.iter().any(|marker| cell.eq_ignore_ascii_case(marker))
 }
 
 /// The cell's value, if it is a finite number with this decimal mark.
@@ -15,21 +14,20 @@ pub(super) fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
     if let (Decimal::Point, Ok(value)) = (decimal, cell.parse::<f64>()) {
         return value.is_finite().then_some(value);
     }
-    let cell = cell.replace('−', "-");
-    let (whole, fraction) = cell.split_once(mark).unwrap_or((&cell, ""));
+    let (whole, fraction) = cell.split_once(mark).unwrap_or((cell, ""));
     let mut groups = whole.split([grouping, ' ', '\'', '\u{a0}', '\u{202f}']);
     let first = groups.next()?;
-    let rest: Vec<&str> = groups.collect();
-    let lead = first.trim_start_matches(['-', '+']);
-    let grouped = (1..=3).contains(&lead.len())
-        && !lead.starts_with('0')
-        && rest
-            .iter()
-            .all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
+    let lead = first.trim_start_matches(['-', '−', '+']);
+    let is_group =
+        |group: &str| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
+    let is_grouped =
+        || (1..=3).contains(&lead.len()) && !lead.starts_with('0') && groups.clone().all(is_group);
+    if first.len() < whole.len() && !is_grouped() {
+        return None;
+    }
     let point = if fraction.is_empty() { "" } else { "." };
-    (rest.is_empty() || grouped)
-        .then(|| format!("{first}{}{point}{fraction}", rest.concat()).parse().ok())?
-        .filter(|value: &f64| value.is_finite())
+    let plain: String = [first].into_iter().chain(groups).chain([point, fraction]).collect();
+    plain.replace('−', "-").parse().ok().filter(|value: &f64| value.is_finite())
 }
 
 /// The cell's value with whichever mark gives it one.

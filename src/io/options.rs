@@ -1,6 +1,9 @@
 //! The choices that a file does not make for itself.
 
+use std::str::FromStr;
+
 use super::Axes;
+use crate::error::{Error, Result, one_of};
 
 /// How to read data.
 #[derive(Clone, Debug, Default)]
@@ -53,4 +56,24 @@ pub enum Decimal {
     Point,
     /// `1.234,5`
     Comma,
+}
+
+impl FromStr for Missing {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        one_of(
+            "missing",
+            text,
+            [("refuse", Self::Refuse), ("drop", Self::Drop), ("mean", Self::Mean)],
+        )
+    }
+}
+
+impl FromStr for Decimal {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        one_of("decimal", text, [("point", Self::Point), ("comma", Self::Comma)])
+    }
 }

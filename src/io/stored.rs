@@ -8,7 +8,7 @@ use super::array::refusal;
 use super::bytes::Store;
 use super::element::{Element, Number};
 use crate::error::Result;
-use crate::kernel::{all_finite, prefetch};
+use crate::kernel::{all_finite, prefetch, quantise};
 use crate::signal::{Sample, Shape, Shapes, Source};
 
 /// Samples of one shape, one after another.
@@ -35,12 +35,8 @@ impl StoredArray {
     /// One image with values in [0, 1], stored in 8 bits or, if `deep`, in 16.
     pub fn quantised(shape: Shape, values: &[f32], deep: bool) -> Self {
         let element = Element::native(if deep { Number::U16 } else { Number::U8 });
-        let levels = values.iter().map(|value| value * element.white() + 0.5);
-        let bytes = if deep {
-            levels.flat_map(|level| (level as u16).to_ne_bytes()).collect()
-        } else {
-            levels.map(|level| level as u8).collect()
-        };
+        let mut bytes = vec![0; values.len() * element.size()];
+        quantise(values, &mut bytes);
         Self { element, white: element.white(), shape, len: 1, bytes }
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use csv::StringRecord;
 use ndarray::{Array2, Axis};
+use rayon::prelude::*;
 
 use super::format::{self, Format};
 use super::numbers::{self, is_missing};
@@ -216,7 +217,7 @@ impl Grid {
         if let Some(row) = self
             .rows
             .iter()
-            .find(|row| row.cells.iter().skip(self.width).any(|cell| !cell.is_empty()))
+            .find(|row| (self.width..row.cells.len()).any(|column| !row.cell(column).is_empty()))
         {
             return Err(format!(
                 "row {}: found {} cells, expected {}",
@@ -237,19 +238,9 @@ impl Grid {
         let kept: Vec<usize> = (0..self.rows.len())
             .filter(|&row| options.missing != Missing::Drop || !values.row(row).sum().is_nan())
             .collect();
-        values = values.select(Axis(0), &kept);
-        for (mut column, &number) in values.columns_mut().into_iter().zip(&numeric) {
-            let (sum, count) = column
-                .iter()
-                .filter(|value| !value.is_nan())
-                .fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-            if count == 0.0 {
-                return Err(format!(
-                    "found no row with a value in {}, and in every other column; ignore the emptiest",
-                    self.name(number)
-                ));
-            }
-            column.mapv_inplace(|value| if value.is_nan() { sum / count } else { value });
+        if missing > 0 {
+            values = values.select(Axis(0), &kept);
+            self.fill_with_means(&mut values, &numeric)?;
         }
 
         let rows = || kept.iter().map(|&row| &self.rows[row]);
@@ -263,6 +254,23 @@ impl Grid {
         );
         let notes = self.notes(&reasons, missing, self.rows.len() - kept.len());
         Ok(Table { values, names, places: kept, set_aside, notes })
+    }
+
+    fn fill_with_means(&self, values: &mut Array2<f64>, columns: &[usize]) -> Result<(), String> {
+        for (mut column, &number) in values.columns_mut().into_iter().zip(columns) {
+            let (sum, count) = column
+                .iter()
+                .filter(|value| !value.is_nan())
+                .fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+            if count == 0.0 {
+                return Err(format!(
+                    "found no row with a value in {}, and in every other column; ignore the emptiest",
+                    self.name(number)
+                ));
+            }
+            column.mapv_inplace(|value| if value.is_nan() { sum / count } else { value });
+        }
+        Ok(())
     }
 
     fn notes(&self, reasons: &[Option<SetAside>], missing: usize, dropped: usize) -> Vec<String> {
@@ -325,7 +333,7 @@ impl Grid {
             let (row, column, _) = cells().find(|&(_, _, cell)| cell == doubtful).expect("it is one of the cells");
             format!("{}: {doubtful:?} may be a fraction or thousands; pass --decimal point or --decimal comma", self.place(row, column))
         })?;
-        let values = cells().map(|(row, column, cell)| match numbers::parse(cell, decimal) {
+        let value = |row: &Record, column, cell: &str| match numbers::parse(cell, decimal) {
             Some(value) => Ok(value),
             None if !is_missing(cell) => Err(format!(
                 "{}: found {cell:?}, expected a number like the rest of the column",
@@ -336,11 +344,19 @@ impl Grid {
                 self.place(row, column)
             )),
             None => Ok(f64::NAN),
+        };
+        let mut values = vec![0.0; self.rows.len() * columns.len()];
+        let rows = values.par_chunks_mut(columns.len()).zip(&self.rows).with_min_len(256);
+        let failure = rows.find_map_first(|(values, row)| {
+            let mut cells = values.iter_mut().zip(columns);
+            cells.find_map(|(to, &column)| {
+                value(row, column, row.cell(column)).map(|own| *to = own).err()
+            })
         });
-        Ok(Array2::from_shape_vec(
-            (self.rows.len(), columns.len()),
-            values.collect::<Result<_, _>>()?,
+        let shape = (self.rows.len(), columns.len());
+        failure.map_or_else(
+            || Ok(Array2::from_shape_vec(shape, values).expect("one for each cell")),
+            Err,
         )
-        .expect("a value for each cell"))
     }
 }

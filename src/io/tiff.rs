@@ -10,7 +10,7 @@ use tiff::tags::Tag;
 use super::element::{Element, Number};
 use super::picture::{Failure, Page, check_size, permuted, stored};
 use super::stored::StoredArray;
-use super::y4m::Levels;
+use crate::kernel::Levels;
 use crate::signal::{Shape, Source};
 
 const GREY: u64 = 1;

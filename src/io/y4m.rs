@@ -2,11 +2,13 @@
 
 use std::io::BufRead;
 
+use rayon::prelude::*;
 use y4m::{Colorspace, Decoder, Limits};
 
 use super::element::{Element, Number};
 use super::stored::StoredArray;
 use crate::error::{Error, Result};
+use crate::kernel::{Levels, quantise};
 use crate::signal::Shape;
 
 pub(super) const SIGNATURE: &[u8] = b"YUV4MPEG2";
@@ -34,11 +36,8 @@ pub(super) fn read(
         String::from_utf8_lossy(decoder.get_raw_params()).contains(&format!("XCOLORRANGE={range}"))
     };
     let full_range = stated("FULL") || (shrink.is_none() && !stated("LIMITED"));
-    let levels = Levels::new(depth, full_range);
-    let stored =
-        Element { number: if depth > 8 { Number::U16 } else { Number::U8 }, big_endian: false };
+    let format = Format { shape, depth, shrink, levels: Levels::new(depth, full_range) };
 
-    let (mut planes, mut pixels): ([Vec<f32>; 3], Vec<f32>) = Default::default();
     for number in 1.. {
         if reader.borrow_mut().fill_buf().is_ok_and(|rest| rest.is_empty()) {
             break;
@@ -46,36 +45,58 @@ pub(super) fn read(
         let frame = decoder
             .read_frame()
             .map_err(|error| refuse(format!("frame {number} is damaged or cut short ({error})")))?;
-        for (plane, bytes) in
-            planes.iter_mut().zip([frame.get_y_plane(), frame.get_u_plane(), frame.get_v_plane()])
-        {
-            plane.clear();
-            stored.decode(bytes, plane);
-        }
-        pixels.resize(shape.values(), 0.0);
-        match shrink {
-            None => pixels
-                .iter_mut()
-                .zip(&planes[0])
-                .for_each(|(pixel, &luma)| *pixel = levels.grey(luma)),
-            Some([down, across]) => {
-                let chroma_width = width.div_ceil(1 << across);
-                for (y, (line, luma)) in
-                    pixels.chunks_mut(3 * width).zip(planes[0].chunks(width)).enumerate()
-                {
-                    let [blue, red] = [1, 2]
-                        .map(|plane| &planes[plane][(y >> down) * chroma_width..][..chroma_width]);
-                    for (x, (pixel, &luma)) in
-                        line.as_chunks_mut().0.iter_mut().zip(luma).enumerate()
-                    {
-                        *pixel = levels.colour([luma, blue[x >> across], red[x >> across]]);
-                    }
-                }
-            }
-        }
-        take(StoredArray::quantised(shape, &pixels, depth > 8))?;
+        take(format.convert([frame.get_y_plane(), frame.get_u_plane(), frame.get_v_plane()]))?;
     }
     Ok(())
+}
+
+struct Format {
+    shape: Shape,
+    depth: usize,
+    /// How many times the chroma, if there is any, is halved down and across.
+    shrink: Option<[usize; 2]>,
+    levels: Levels,
+}
+
+impl Format {
+    fn convert(&self, planes: [&[u8]; 3]) -> StoredArray {
+        let Self { shape, shrink, levels, .. } = *self;
+        let number = if self.depth > 8 { Number::U16 } else { Number::U8 };
+        let (stored, width) = (Element { number, big_endian: false }, shape.dims[2]);
+        let decode = |plane: &[u8], y: usize, width: usize, values: &mut Vec<f32>| {
+            values.clear();
+            stored.decode(&plane[y * width * stored.size()..][..width * stored.size()], values);
+        };
+        let line = |[luma, blue, red, pixels]: &mut [Vec<f32>; 4],
+                    (y, line): (usize, &mut [u8])| {
+            decode(planes[0], y, width, luma);
+            let Some([down, across]) = shrink else {
+                luma.iter_mut().for_each(|value| *value = levels.grey(*value));
+                return quantise(luma, line);
+            };
+            for (plane, chroma) in [(planes[1], &mut *blue), (planes[2], &mut *red)] {
+                decode(plane, y >> down, width.div_ceil(1 << across), chroma);
+                if across > 0 {
+                    pixels.clear();
+                    pixels.extend(chroma.iter().flat_map(|&value| [value; 2]));
+                    std::mem::swap(pixels, chroma);
+                }
+            }
+            pixels.resize(3 * width, 0.0);
+            levels.colours([luma, blue, red], pixels.as_chunks_mut().0);
+            quantise(pixels, line);
+        };
+        let mut bytes = vec![0; shape.values() * stored.size()];
+        let lines = bytes.par_chunks_mut(width * shape.channels * stored.size()).enumerate();
+        lines.with_min_len((1 << 16) / width + 1).for_each_init(Default::default, line);
+        StoredArray {
+            element: Element::native(number),
+            white: stored.white(),
+            shape,
+            len: 1,
+            bytes,
+        }
+    }
 }
 
 struct Shared<'a, R>(&'a std::cell::RefCell<R>);
@@ -83,33 +104,5 @@ struct Shared<'a, R>(&'a std::cell::RefCell<R>);
 impl<R: BufRead> std::io::Read for Shared<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         self.0.borrow_mut().read(buffer)
-    }
-}
-
-/// From stored luma and chroma to [0, 1], by ITU-R BT.601.
-#[derive(Clone, Copy)]
-pub(super) struct Levels {
-    black: f32,
-    neutral: f32,
-    luma_gain: f32,
-    chroma_gain: f32,
-}
-
-impl Levels {
-    pub fn new(depth: usize, full_range: bool) -> Self {
-        let (step, top) = ((1 << (depth - 8)) as f32, ((1 << depth) - 1) as f32);
-        let (black, luma, chroma) =
-            if full_range { (0.0, top, top) } else { (16.0 * step, 219.0 * step, 224.0 * step) };
-        Self { black, neutral: 128.0 * step, luma_gain: luma.recip(), chroma_gain: chroma.recip() }
-    }
-
-    fn grey(self, luma: f32) -> f32 {
-        (luma - self.black) * self.luma_gain
-    }
-
-    pub fn colour(self, [luma, blue, red]: [f32; 3]) -> [f32; 3] {
-        let (grey, [blue, red]) =
-            (self.grey(luma), [blue, red].map(|chroma| (chroma - self.neutral) * self.chroma_gain));
-        [grey + 1.402 * red, grey - 0.344_136 * blue - 0.714_136 * red, grey + 1.772 * blue]
     }
 }

@@ -5,6 +5,7 @@
 
 mod algebra;
 mod bank;
+mod colour;
 mod contrast;
 mod invert;
 mod line;
@@ -25,6 +26,7 @@ mod symmetric;
 mod wiener;
 
 pub(crate) use bank::{Bank, Winner};
+pub(crate) use colour::{Levels, quantise};
 pub(crate) use contrast::{BLOCK, Concave, LogCosh, mix};
 pub(crate) use invert::PIVOTS;
 pub(crate) use line::{
@@ -33,7 +35,7 @@ pub(crate) use line::{
 };
 pub(crate) use linear::solve;
 pub(crate) use matching::Matcher;
-pub(crate) use moments::Moments;
+pub(crate) use moments::{Moments, column_moments};
 pub(crate) use plane::{Corner, Plane, Taper};
 pub(crate) use pointwise::{laplace_costs, logistic, saturate, shrink};
 pub(crate) use precise::PrecisePursuit;

@@ -4,7 +4,7 @@ use faer::Mat;
 use ndarray::Array2;
 use rayon::prelude::*;
 
-use super::{DenseRows, covariance};
+use super::{DenseRows, covariance, with_simd};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Moments {
@@ -32,6 +32,14 @@ impl Moments {
         let mut all = Self::none(width);
         shares.iter().for_each(|share| all.merge(share));
         all
+    }
+
+    /// As [`Moments::of`], with zeros for what lies between columns, which is most of the work.
+    pub fn of_columns(blocks: &[DenseRows]) -> Self {
+        let (means, variances) = column_moments(blocks);
+        let mut covariance = Mat::zeros(means.len(), means.len());
+        variances.into_iter().enumerate().for_each(|(at, own)| covariance[(at, at)] = own);
+        Self { count: blocks.iter().map(DenseRows::len).sum(), mean: means, covariance }
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -76,4 +84,24 @@ impl Moments {
             self.covariance[(row.max(column), row.min(column))] * gains[row] * gains[column]
         })
     }
+}
+
+/// The mean and the variance of each column, over the rows of at least one block.
+pub(crate) fn column_moments(blocks: &[DenseRows]) -> (Vec<f64>, Vec<f64>) {
+    // Measured from the first row, the squares keep their digits however large the mean is.
+    let first = &blocks[0].row(0)[..blocks[0].width()];
+    let (mut sums, mut squares) = (vec![0.0; first.len()], vec![0.0; first.len()]);
+    with_simd!(_simd => for block in blocks {
+        for row in block.iter() {
+            for (((sum, square), &value), &first) in sums.iter_mut().zip(&mut squares).zip(row).zip(first) {
+                let value = f64::from(value) - f64::from(first);
+                (*sum, *square) = (*sum + value, *square + value * value);
+            }
+        }
+    });
+    let count = blocks.iter().map(DenseRows::len).sum::<usize>() as f64;
+    let of_column = |((sum, square), &first): ((f64, f64), &f32)| {
+        (f64::from(first) + sum / count, (square / count - (sum / count).powi(2)).max(0.0))
+    };
+    sums.into_iter().zip(squares).zip(first).map(of_column).unzip()
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayView2};
 
 use super::line::invert_roots;
-use super::{LANES, Line, SparseRows, add_scaled, all_finite, prefetch};
+use super::{LANES, Line, SparseRows, add_scaled, all_finite, dot, prefetch};
 
 /// Rows that each start on a cache line, and are filled up to the next one with zeros.
 #[derive(Clone, Debug)]
@@ -292,9 +292,12 @@ impl<'a> Row<'a> {
     }
 
     pub fn dot(self, other: &[f32]) -> f32 {
-        let mut sum = 0.0;
-        self.for_each_nonzero(|column, value| sum += value * other[column]);
-        sum
+        match self {
+            Self::Dense(values) => dot(values, &other[..values.len()]),
+            Self::Sparse { columns, values } => {
+                columns.iter().zip(values).map(|(&at, value)| value * other[at as usize]).sum()
+            }
+        }
     }
 
     pub fn add_to(self, target: &mut [f32]) {

@@ -97,13 +97,19 @@ impl Learner {
 
     /// Saves what a model lacks, and a run needs in order to go on exactly as it would have.
     pub fn save_underway(&self, file: &mut impl Save) {
-        if let Self::Spherical(rule) = self {
-            rule.save_underway(file);
+        match self {
+            Self::Spherical(rule) => rule.save_underway(file),
+            Self::Batch(Batch { model: batch::Model::Ica(rule), .. }) => rule.save_underway(file),
+            _ => {}
         }
     }
 
     pub fn load_underway(&mut self, file: &mut impl Load) -> Result<()> {
-        if let Self::Spherical(rule) = self { rule.load_underway(file) } else { Ok(()) }
+        match self {
+            Self::Spherical(rule) => rule.load_underway(file),
+            Self::Batch(Batch { model: batch::Model::Ica(rule), .. }) => rule.load_underway(file),
+            _ => Ok(()),
+        }
     }
 
     pub fn features(&self) -> &DenseRows {

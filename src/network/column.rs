@@ -60,9 +60,8 @@ impl Column<'_> {
     /// If the field is past [`limits::SAMPLE_VALUES`](crate::limits::SAMPLE_VALUES).
     pub fn picture(&self) -> Result<Sample> {
         let Layer { node, patches, .. } = self.own_layer();
-        let mut alone = vec![0.0; node.neurons()];
-        alone[self.neuron] = 1.0;
-        let values = patches.restore_neurons(node, Row::Dense(&alone));
+        let alone = Row::Sparse { columns: &[self.neuron as u32], values: &[1.0] };
+        let values = patches.restore_neurons(node, alone);
         Stack::of(&self.hierarchy.layers[..self.layer - 1])
             .decode(Sample { shape: patches.shape(), values })
     }

@@ -203,7 +203,7 @@ impl Encoder<'_> {
                 pooler.add(&tile, grid.dims, rows);
             }
             Some(pooler) => pooler.add(tile, grid.dims, rows),
-            None => tile.add_to(grid, rows),
+            None => tile.copy_to(grid, rows),
         };
         if !self.input.is_long(shape) {
             self.stack.for_each_tile(&self.input.read(self.source, samples)?, grid, take);

@@ -59,22 +59,16 @@ impl Node {
         mut progress: impl FnMut(Progress) -> ControlFlow<()> + Send,
     ) -> Result<Self> {
         let matrix = rows.into();
-        check_not_empty(matrix.rows, "rows")?;
-        let (len, inputs) = matrix.rows.dim();
-        recipe.validate_for(inputs)?;
-        let recipe = &recipe.for_matrix(len, inputs);
-        Need::of(recipe, inputs, len, true).check()?;
+        let (recipe, features) = plan_for(recipe, matrix, features)?;
         let total = recipe.run_length();
-        let features =
-            features.map(|features| starting_features(recipe, inputs, features)).transpose()?;
         let draws = MatrixDraws { matrix, shuffle_seed: Some(seed) };
         let mut report = |drawn| {
             matrix.check_running().and(Progress { layer: 1, drawn, total }.tell(&mut progress))
         };
         // On a worker, the steps of a batch need not wake a thread to begin or to end.
         rayon::scope(|_| {
-            matrix.check(inputs)?;
-            let mut node = Self::start(recipe, &draws, seed, features)?;
+            matrix.check(matrix.rows.ncols())?;
+            let mut node = Self::start(&recipe, &draws, seed, features)?;
             match &mut node.rule {
                 Learner::Batch(rule) => rule.take(&draws, total),
                 _ => {
@@ -213,7 +207,7 @@ impl Node {
         draws.matrix.check(self.inputs())?;
         check_mask(&self.recipe, draws.is_masked(), true)?;
         let Workspace { mut parts, mut statistics } = self.workspace();
-        let stretch = if self.batch().is_some() { 12 * 1024 } else { 1024 };
+        let stretch = if self.batch().is_some() { 6 * 1024 } else { 1024 };
         for start in (0..draws.distinct()).step_by(stretch) {
             draws.matrix.check_running()?;
             let batch = start..draws.distinct().min(start + stretch);
@@ -231,6 +225,21 @@ impl Node {
         self.rule.update(statistics)?;
         self.check_finite()
     }
+}
+
+/// The recipe with its defaults decided, and the features to start from, if both suit the matrix.
+pub(super) fn plan_for(
+    recipe: &NodeRecipe,
+    matrix: Matrix,
+    features: Option<ArrayView2<f32>>,
+) -> Result<(NodeRecipe, Option<DenseRows>)> {
+    check_not_empty(matrix.rows, "rows")?;
+    let (len, inputs) = matrix.rows.dim();
+    recipe.validate_for(inputs)?;
+    let recipe = recipe.for_matrix(len, inputs);
+    Need::of(&recipe, inputs, len, true).check()?;
+    let features = features.map(|features| starting_features(&recipe, inputs, features));
+    Ok((recipe, features.transpose()?))
 }
 
 pub(super) fn starting_features(

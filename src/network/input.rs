@@ -141,6 +141,9 @@ impl Input {
 
     pub fn filter(&self, mut sample: Sample) -> Result<Sample> {
         let after = self.shape_after(sample.shape)?;
+        if self.axes == 0 {
+            return Ok(sample);
+        }
         if self.axes == 1 {
             if sample.shape.channels != self.channels {
                 sample = sound::mono(sample);

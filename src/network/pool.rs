@@ -190,9 +190,20 @@ impl Draws for CropPool {
     }
 
     fn gather(&self, span: Range<usize>, rows: &mut Rows) {
-        for &(piece, place) in &self.order[span] {
+        /// A pool is larger than the cache, so a patch is asked for this many draws early.
+        const AHEAD: usize = 3;
+        let locate = |&(piece, place): &(u32, [u16; 3])| {
             let Piece { nodes, below } = &self.pieces[piece as usize];
-            let node = std::array::from_fn(|axis| nodes.start[axis] + usize::from(place[axis]));
+            (below, std::array::from_fn(|axis| nodes.start[axis] + usize::from(place[axis])))
+        };
+        let is_scattered = self.pieces.len() > 1;
+        for at in span {
+            if let Some((below, node)) =
+                self.order.get(at + AHEAD).filter(|_| is_scattered).map(locate)
+            {
+                below.prefetch(&self.patches.geometry, node);
+            }
+            let (below, node) = locate(&self.order[at]);
             below.gather(&self.patches.geometry, node, rows);
         }
         self.patches.prepare(rows);

@@ -375,7 +375,7 @@ impl Recipe {
     /// Changes every layer to keep the features that learning starts from, as a control. It still
     /// measures the data's scale and fits any whitening.
     #[must_use]
-    pub fn untrained(mut self) -> Self {
+    pub(crate) fn untrained(mut self) -> Self {
         for LayerRecipe { node, transitions, associate, associate_over, .. } in &mut self.layers {
             (*transitions, *associate, *associate_over) = (false, false, None);
             if node.rule.is_batch() { node.passes = Some(1) } else { node.samples = Some(1) }

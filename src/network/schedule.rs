@@ -30,6 +30,8 @@ const FEWEST_TILES: usize = 30_000;
 
 const MOST_HELD_OUT: usize = 8192;
 
+const MOST_TOGETHER: usize = 16;
+
 /// Tiles of one sample.
 pub(super) struct Visit {
     pub sample: usize,
@@ -156,8 +158,7 @@ impl Schedule {
             }
             let (round, place) = (self.visits_made / samples, self.visits_made % samples);
             self.visits_made += 1;
-            let sample =
-                Shuffle::new(samples, random::derive(self.seed, &[1, round as u64])).at(place);
+            let sample = self.sample_at(round, place);
             let tiling = self.tiling(sample);
             let tiles = tiling.tiles - self.withheld.get(&sample).unwrap_or(&0);
             // Each sample rounds its share at a different point, so that none is favoured.
@@ -171,6 +172,18 @@ impl Schedule {
                 patches += visit.patches();
                 visits.push(visit);
             }
+        }
+    }
+
+    /// Among very many samples a few neighbours are taken together, since memory and disks give
+    /// those as quickly as one.
+    fn sample_at(&self, round: usize, place: usize) -> usize {
+        let together = (self.samples >> 16).clamp(1, MOST_TOGETHER);
+        let runs = self.samples / together;
+        let order = Shuffle::new(runs, random::derive(self.seed, &[1, round as u64]));
+        match place / together {
+            run if run < runs => order.at(run) * together + place % together,
+            _ => place,
         }
     }
 

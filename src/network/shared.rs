@@ -4,14 +4,13 @@ use std::ops::ControlFlow;
 
 use ndarray::{ArrayView2, Axis};
 
-use super::fit::starting_features;
-use super::memory::Need;
+use super::fit::plan_for;
 use super::model_file::{Contents, parse_model};
 use super::tensors::Tensors;
 use super::{Hierarchy, Node};
 use crate::error::{Error, Result, require};
-use crate::learn::{Learner, NodeRecipe, Statistics};
-use crate::signal::{Matrix, MatrixDraws, check_not_empty};
+use crate::learn::{Learner, NodeRecipe, Rule, Statistics};
+use crate::signal::{Matrix, MatrixDraws};
 
 /// A [`Node`] of the spherical, sparse or ICA rules in the middle of learning, whose steps take
 /// and give bytes so that any means can carry them.
@@ -42,8 +41,8 @@ use crate::signal::{Matrix, MatrixDraws, check_not_empty};
 pub struct SharedNode(Node);
 
 impl SharedNode {
-    /// Starts from a well-mixed `sample` of the rows, or from `features`. ICA is fitted to the
-    /// sample, so that the steps have only to refine it. Under the other rules the recipe's
+    /// Starts from a well-mixed `sample` of the rows, or from `features`. ICA or a dictionary is
+    /// fitted to the sample, so that the steps have only to refine it. But for ICA, the recipe's
     /// `samples` is the rows that all the steps together will draw.
     ///
     /// # Errors
@@ -55,9 +54,11 @@ impl SharedNode {
         features: Option<ArrayView2<f32>>,
     ) -> Result<Self> {
         let (matrix, rule) = (sample.into(), recipe.rule);
+        let fit = |recipe: &NodeRecipe| {
+            Node::fit_with(recipe, matrix, seed, features, |_| ControlFlow::Continue(()))
+        };
         if rule.is_ica() {
-            return Node::fit_with(recipe, matrix, seed, features, |_| ControlFlow::Continue(()))
-                .map(Self);
+            return fit(recipe).map(Self);
         }
         require(
             !rule.is_batch(),
@@ -65,15 +66,28 @@ impl SharedNode {
             format!("{rule:?}").to_lowercase(),
             "spherical, sparse or one of ICA's",
         )?;
-        let (len, inputs) = matrix.rows.dim();
-        check_not_empty(matrix.rows, "rows")?;
-        recipe.validate_for(inputs)?;
-        Need::of(recipe, inputs, len, true).check()?;
-        matrix.check(inputs)?;
-        let features =
-            features.map(|features| starting_features(recipe, inputs, features)).transpose()?;
+        let (recipe, mut start) = plan_for(recipe, matrix, features)?;
+        matrix.check(matrix.rows.ncols())?;
+        if let samples @ 1.. = Self::warm_up(&recipe) {
+            let brief = fit(&NodeRecipe { samples: Some(samples), ..recipe.clone() })?;
+            start = Some(brief.rule.features().clone());
+        }
         let draws = MatrixDraws { matrix, shuffle_seed: Some(seed) };
-        Node::start(&recipe.for_finite_run(), &draws, seed, features).map(Self)
+        Node::start(&recipe, &draws, seed, start).map(Self)
+    }
+
+    /// Atoms need many small updates to settle, which the steps are too few to give.
+    fn warm_up(recipe: &NodeRecipe) -> usize {
+        let draws = (recipe.run_length() / 16).min(2000 * recipe.neurons);
+        if recipe.rule == Rule::Sparse { draws } else { 0 }
+    }
+
+    /// How many rows the sample for [`SharedNode::start`] should have, if there are that many.
+    pub fn sample_size(recipe: &NodeRecipe) -> usize {
+        match recipe.rule.is_ica() {
+            true => (400 * recipe.neurons).max(20_000),
+            false => (8 * recipe.neurons).max(8192).max(Self::warm_up(recipe) / 2),
+        }
     }
 
     /// What a worker needs.

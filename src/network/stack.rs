@@ -85,7 +85,7 @@ impl<'a> Stack<'a> {
     }
 
     /// Hands a window of the top grid to `visit`, tile by tile, in order.
-    pub fn for_each_tile(self, input: &Map, window: Window, visit: impl FnMut(&Map)) {
+    pub fn for_each_tile(self, input: &Map, window: Window, visit: impl FnMut(&Map) + Send) {
         let strides = self.fields().flat_map(|fields| [fields.patches.stride, fields.pool.stride]);
         let per_cell =
             strides.skip(1).fold(1usize, |nodes, stride| nodes.saturating_mul(volume(stride)));
@@ -124,7 +124,7 @@ impl<'a> Stack<'a> {
     pub fn output(self, input: &Map) -> Result<Sample> {
         let mut output = Sample::zeros(Shape::new(&self.output_shape(input.window.dims).to_vec())?);
         let grid = Window::whole(output.shape.dims);
-        self.for_each_tile(input, grid, |tile| tile.add_to(grid, &mut output.values));
+        self.for_each_tile(input, grid, |tile| tile.copy_to(grid, &mut output.values));
         Ok(output)
     }
 }

@@ -2,6 +2,7 @@
 
 use image::{Rgb, RgbImage};
 
+use crate::kernel::quantise;
 use crate::signal::{Sample, Shape};
 
 /// Tiles are enlarged, by a whole factor, to about this height.
@@ -74,16 +75,22 @@ impl Shading {
         let width =
             if levels.len() > 256 { 256 } else { levels.len() * (96 / levels.len()).clamp(1, 12) };
         let zero = if self.signed { 0.5f32 } else { 0.0 };
-        RgbImage::from_fn(width as u32, HEIGHT as u32, |x, y| {
-            let first = x as usize * levels.len() / width;
-            let under = &levels[first..((x as usize + 1) * levels.len() / width).max(first + 1)];
-            let (low, high) = under
-                .iter()
-                .fold((zero, zero), |(low, high), &level| (low.min(level), high.max(level)));
-            let row = |level: f32| ((1.0 - level) * (HEIGHT - 1) as f32).round() as u32;
-            if (row(high)..=row(low)).contains(&y) { Rgb([235; 3]) } else { Rgb([0; 3]) }
-        })
+        let mut image = RgbImage::new(width as u32, HEIGHT as u32);
+        for x in 0..width {
+            let first = x * levels.len() / width;
+            let under = &levels[first..((x + 1) * levels.len() / width).max(first + 1)];
+            draw_span(&mut image, x, under.iter().copied().chain([zero]));
+        }
+        image
     }
+}
+
+/// Lights one column, from the least of some levels to the greatest.
+fn draw_span(image: &mut RgbImage, x: usize, levels: impl Iterator<Item = f32>) {
+    let (low, high) =
+        levels.fold((1.0f32, 0.0f32), |(low, high), level| (low.min(level), high.max(level)));
+    let row = |level: f32| ((1.0 - level.max(0.0)) * (HEIGHT - 1) as f32 + 0.5) as u32;
+    (row(high)..=row(low)).for_each(|y| image.put_pixel(x as u32, y, Rgb([235; 3])));
 }
 
 /// A line through the values.
@@ -99,12 +106,7 @@ fn waveform(levels: &[f32]) -> RgbImage {
     for x in 0..width {
         let (from, to) = (x as f32 * step, ((x + 1) as f32 * step).min((levels.len() - 1) as f32));
         let passed = levels[from as usize + 1..].iter().take(to as usize - from as usize).copied();
-        let rows = passed
-            .chain([between(from), between(to)])
-            .map(|level| ((1.0 - level.max(0.0)) * (HEIGHT - 1) as f32).round() as u32);
-        let (top, bottom) =
-            rows.fold((u32::MAX, 0), |(top, bottom), row| (top.min(row), bottom.max(row)));
-        (top..=bottom).for_each(|y| image.put_pixel(x as u32, y, Rgb([235; 3])));
+        draw_span(&mut image, x, passed.chain([between(from), between(to)]));
     }
     image
 }
@@ -115,15 +117,20 @@ fn frames(shape: Shape, levels: &[f32]) -> RgbImage {
     let planes = if shape.is_picture() { 1 } else { channels };
     let zoom = ((HEIGHT + height * 2 / 3) / height).clamp(1, 8);
     let pitch = width * zoom + 1;
-    RgbImage::from_fn((time * planes * pitch - 1) as u32, (height * zoom) as u32, |x, y| {
-        let (panel, x) = (x as usize / pitch, x as usize % pitch / zoom);
-        if x == width {
-            return GAP;
+    let mut bytes = vec![0; shape.values()];
+    quantise(&levels[..shape.values()], &mut bytes);
+    let mut image =
+        RgbImage::from_pixel((time * planes * pitch - 1) as u32, (height * zoom) as u32, GAP);
+    let line = image.width() as usize;
+    for (y, lines) in image.as_chunks_mut().0.chunks_mut(zoom * line).enumerate() {
+        for (panel, pixels) in lines[..line].chunks_mut(pitch).enumerate() {
+            let first = (panel / planes * height + y) * width * channels + panel % planes;
+            let cells = (first..).step_by(channels).take(width);
+            for (pixels, cell) in pixels.chunks_mut(zoom).zip(cells) {
+                pixels.fill([0, 1, 2].map(|own| bytes[cell + if channels == 3 { own } else { 0 }]));
+            }
         }
-        let cell =
-            ((panel / planes * height + y as usize / zoom) * width + x) * channels + panel % planes;
-        Rgb(std::array::from_fn(|colour| {
-            (255.0 * levels[cell + if channels == 3 { colour } else { 0 }]).round() as u8
-        }))
-    })
+        (1..zoom).for_each(|copy| lines.copy_within(..line, copy * line));
+    }
+    image
 }

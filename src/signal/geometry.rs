@@ -78,19 +78,25 @@ impl Window {
         }
     }
 
-    /// Maps the tiles in parallel, a few at a time to bound memory, and visits the results in order.
+    /// Maps the tiles in parallel, a few at a time to bound memory. The results are visited in
+    /// order, while the next few are being made.
     pub fn map_tiles<T: Send>(
         &self,
         tile: Dims,
         map: impl Fn(Self) -> T + Sync,
-        mut visit: impl FnMut(&T),
+        mut visit: impl FnMut(&T) + Send,
     ) {
         let (tiles, at_once) = (self.tiling(tile).len(), 4 * rayon::current_num_threads());
-        for first in (0..tiles).step_by(at_once) {
-            let group = (first..tiles.min(first + at_once)).into_par_iter();
-            let results: Vec<T> = group.map(|index| map(self.tile(tile, index))).collect();
-            results.iter().for_each(&mut visit);
+        let group = |first: usize| -> Vec<T> {
+            let indices = (first..tiles.min(first + at_once)).into_par_iter();
+            indices.with_max_len(1).map(|index| map(self.tile(tile, index))).collect()
+        };
+        let mut visit_all = |results: Vec<T>| results.iter().for_each(&mut visit);
+        let mut results = group(0);
+        for first in (at_once..tiles).step_by(at_once) {
+            results = rayon::join(|| visit_all(results), || group(first)).1;
         }
+        visit_all(results);
     }
 
     /// A tile of at most `cells` cells, as near a cube as it can be, that divides this window evenly.

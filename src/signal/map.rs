@@ -1,7 +1,7 @@
 //! Part of a sample or of a layer's output, and the gathering of patches from it.
 
 use super::{Dims, Geometry, Sample, Window};
-use crate::kernel::{DenseRows, LANES, Row, Rows, SparseRows};
+use crate::kernel::{DenseRows, LANES, Row, Rows, SparseRows, prefetch};
 
 /// The channel vectors of a window of a grid.
 #[derive(Clone, Debug)]
@@ -76,11 +76,11 @@ impl Map {
         values
     }
 
-    /// Adds this to its place among the values of a whole grid.
-    pub fn add_to(&self, grid: Window, values: &mut [f32]) {
+    /// Writes this to its place among the values of a whole grid.
+    pub fn copy_to(&self, grid: Window, values: &mut [f32]) {
         for (index, cell) in self.window.cells().enumerate() {
             self.cell(index)
-                .add_to(&mut values[grid.index(cell) * self.channels..][..self.channels]);
+                .copy_to(&mut values[grid.index(cell) * self.channels..][..self.channels]);
         }
     }
 
@@ -109,21 +109,40 @@ impl Map {
         }
     }
 
+    /// Asks for the patch of `node` to be brought into cache, where that is simple.
+    pub fn prefetch(&self, geometry: &Geometry, node: Dims) {
+        if let (Cells::Dense(source), [0, 0, 0]) = (&self.cells, geometry.padding) {
+            let run = (geometry.patch[2] * self.channels).min(256);
+            self.for_each_line(geometry, node, |from| prefetch(source[from..].as_ptr(), run));
+        }
+    }
+
+    /// Visits where each line of a patch starts among the values. There must be no padding.
+    #[inline(always)]
+    fn for_each_line(&self, geometry: &Geometry, node: Dims, mut visit: impl FnMut(usize)) {
+        let first =
+            self.window.index(std::array::from_fn(|axis| node[axis] * geometry.stride[axis]));
+        let [_, height, width] = self.window.dims;
+        for t in 0..geometry.patch[0] {
+            for y in 0..geometry.patch[1] {
+                visit((first + (t * height + y) * width) * self.channels);
+            }
+        }
+    }
+
     /// Writes the patch to the start of `target`, and zeros to the rest.
     pub fn copy_patch(&self, geometry: &Geometry, node: Dims, target: &mut [f32]) {
         let channels = self.channels;
         if let Cells::Dense(source) = &self.cells
             && geometry.padding == [0; 3]
-            && geometry.patch[0] == 1
         {
-            // The commonest case, the patch of an image, is worth a loop with nothing else in it.
-            let first =
-                self.window.index(std::array::from_fn(|axis| node[axis] * geometry.stride[axis]));
-            let (run, line) = (geometry.patch[2] * channels, self.window.dims[2] * channels);
-            for y in 0..geometry.patch[1] {
-                copy_run(&source[first * channels + y * line..], &mut target[y * run..], run);
-            }
-            return target[geometry.patch[1] * run..].fill(0.0);
+            // The commonest case is worth a loop with nothing else in it.
+            let (run, mut to) = (geometry.patch[2] * channels, 0);
+            self.for_each_line(geometry, node, |from| {
+                copy_run(&source[from..], &mut target[to..], run);
+                to += run;
+            });
+            return target[to..].fill(0.0);
         }
         // Runs come in order, so whatever is not below `written` has yet to be set.
         let mut written = 0;

@@ -39,6 +39,15 @@ pub trait Source: Sync {
     /// If it cannot be read, or holds a value that is not finite.
     fn read(&self, index: usize) -> Result<Sample>;
 
+    /// Every sample, read on rayon's current threads.
+    ///
+    /// # Errors
+    /// As [`Source::read`], for the first that fails.
+    fn read_all(&self) -> Result<Vec<Sample>> {
+        let samples: Vec<_> = (0..self.len()).into_par_iter().map(|at| self.read(at)).collect();
+        samples.into_iter().collect()
+    }
+
     /// A hint that a small sample is about to be read, so that many can be on their way from memory at once.
     fn prefetch(&self, _index: usize) {}
 

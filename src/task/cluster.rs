@@ -146,7 +146,8 @@ impl TableClusterer<'_> {
         let run = |restart: usize| {
             Node::fit(&self.recipe, rows, random::derive(seed, &[restart as u64]))?.nearest(rows)
         };
-        let runs = (0..self.restarts.max(1)).map(run).collect::<Result<Vec<_>>>()?;
+        let runs: Vec<_> = (0..self.restarts.max(1)).into_par_iter().map(run).collect();
+        let runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
         let fit = |run: &Nearest| run.cosine.iter().map(|&cosine| f64::from(cosine)).sum::<f64>();
         Ok(runs.into_iter().max_by(|a, b| fit(a).total_cmp(&fit(b))).expect("there was a run"))
     }
@@ -163,15 +164,19 @@ impl TableClusterer<'_> {
         let typical = f64::from(distances[rows / 2].max(1e-6));
         let (mut thresholds, mut firings) =
             (Thresholds::new(neurons, (2.0 * typical / neurons as f64).min(1.0)), vec![0; rows]);
-        for hearing in 0..HEARINGS {
-            let order = Shuffle::new(rows, random::derive(seed, &[u64::MAX, hearing as u64]));
-            let order: Vec<usize> = (0..rows).map(|place| order.at(place)).collect();
-            let winners: Vec<Winner> = order
-                .iter()
-                .map(|&row| Winner { neuron: clusters[row] as u32, activation: cosines[row] })
-                .collect();
-            thresholds
-                .present(&winners, |place, _, fires| firings[order[place]] += usize::from(fires));
+        let in_order = |number: usize| -> (Vec<usize>, Vec<Winner>) {
+            let order = Shuffle::new(rows, random::derive(seed, &[u64::MAX, number as u64]));
+            let heard =
+                |row| (row, Winner { neuron: clusters[row] as u32, activation: cosines[row] });
+            (0..rows).map(|place| heard(order.at(place))).unzip()
+        };
+        for first in (0..HEARINGS).step_by(4) {
+            let hearings: Vec<_> = (first..first + 4).into_par_iter().map(in_order).collect();
+            for (order, winners) in hearings {
+                thresholds.present(&winners, |place, _, fires| {
+                    firings[order[place]] += usize::from(fires)
+                });
+            }
         }
         firings.into_iter().map(|firings| 50 * firings < HEARINGS).collect()
     }

@@ -1,8 +1,10 @@
 //! The flags that say how data is read, and the words that say what was found.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use striate::io::{Axes, Dataset, Decimal, Missing, Part, ReadOptions, TableOptions};
 use striate::{Hierarchy, Source};
 
@@ -55,12 +57,20 @@ pub struct TableFlags {
     header: Option<String>,
 
     /// Drop the rows with empty cells, or fill those with their column's mean [default: refuse them]
-    #[arg(long, value_parser = ["drop", "mean"])]
-    missing: Option<String>,
+    #[arg(long, value_parser = words::<Missing>(["drop", "mean"]))]
+    missing: Option<Missing>,
 
     /// The decimal mark, where the numbers leave it in doubt
-    #[arg(long, value_parser = ["point", "comma"])]
-    decimal: Option<String>,
+    #[arg(long, value_parser = words::<Decimal>(["point", "comma"]))]
+    decimal: Option<Decimal>,
+}
+
+/// Listing the words puts them in the help, and in the shell's completions.
+fn words<T>(words: [&'static str; 2]) -> impl TypedValueParser<Value = T>
+where
+    T: FromStr<Err = striate::Error> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(words).try_map(|word| word.parse())
 }
 
 impl TableFlags {
@@ -70,13 +80,8 @@ impl TableFlags {
             ignore: self.ignore.clone(),
             keep: self.keep.clone(),
             header: self.header.as_ref().map(|answer| answer == "yes"),
-            missing: self.missing.as_ref().map_or(Missing::Refuse, |way| {
-                if way == "drop" { Missing::Drop } else { Missing::Mean }
-            }),
-            decimal: self
-                .decimal
-                .as_ref()
-                .map(|mark| if mark == "comma" { Decimal::Comma } else { Decimal::Point }),
+            missing: self.missing.unwrap_or_default(),
+            decimal: self.decimal,
         }
     }
 }

@@ -7,6 +7,7 @@
 //! `W` is orthogonal, except under infomax. The three rules differ only in the pools `H`.
 
 mod arrange;
+mod narrow;
 mod objective;
 mod pools;
 mod search;
@@ -49,7 +50,8 @@ pub struct Convergence {
     pub gradient: f32,
     /// What that had to come within.
     pub tolerance: f32,
-    /// The number of directions in which the inputs vary.
+    /// The number of directions in which the inputs vary. Among more than 1,024 inputs it may be
+    /// counted only up to about twice the neurons.
     pub rank: usize,
 }
 
@@ -77,10 +79,16 @@ impl Ica {
         seed: u64,
         report: Report,
     ) -> Result<Self> {
-        let moments = Moments::of(&rows);
-        let sphere = Sphere::new(&moments, recipe.neurons)?;
-        recipe.neurons = neurons_for(recipe, sphere.rank, moments.count, start.is_some())?;
-        let (neurons, mean) = (recipe.neurons, mean_row(&moments));
+        let count = rows.iter().map(DenseRows::len).sum();
+        let (sphere, mean) = match narrow::sphere(&rows, recipe.neurons, seed, report)? {
+            Some(found) => found,
+            None => {
+                let moments = Moments::of(&rows);
+                (Sphere::new(&moments, recipe.neurons)?, mean_row(&moments.mean))
+            }
+        };
+        recipe.neurons = neurons_for(recipe, sphere.rank, count, start.is_some())?;
+        let neurons = recipe.neurons;
         let (filters, patterns) = (sphere.filters(neurons), sphere.patterns(neurons));
         let size = f64::from(filters.largest().max(patterns.largest()).max(mean.largest()));
         if size > 1e36 {
@@ -99,7 +107,7 @@ impl Ica {
             }
         };
 
-        let tolerance = recipe.tolerance_for(moments.count);
+        let tolerance = recipe.tolerance_for(count);
         let mut solver = Solver::new(recipe, &blocks, weights, report);
         if start.is_none() && neurons > 1 {
             solver.explore(seed)?;
@@ -191,8 +199,8 @@ fn neurons_for(recipe: &NodeRecipe, rank: usize, count: usize, is_fixed: bool) -
     Err(Error::data("rows", format!("the data ({samples}) varies in {found}, expected {remedy}")))
 }
 
-fn mean_row(moments: &Moments) -> DenseRows {
-    DenseRows::from_fn(1, moments.mean.len(), |_, input| moments.mean[input] as f32)
+fn mean_row(means: &[f64]) -> DenseRows {
+    DenseRows::from_fn(1, means.len(), |_, input| means[input] as f32)
 }
 
 fn centre(rows: &mut DenseRows, mean: &DenseRows) {

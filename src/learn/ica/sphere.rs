@@ -9,6 +9,8 @@ pub(super) struct Sphere {
     /// What each column was multiplied by first.
     gains: Vec<f64>,
     eigen: Eigen,
+    /// The orthonormal directions that stood for the columns, if any did.
+    basis: Option<DenseRows>,
 }
 
 impl Sphere {
@@ -36,6 +38,22 @@ impl Sphere {
         })
     }
 
+    /// The principal components, however unlike the columns' units are.
+    pub fn plain(moments: &Moments) -> Result<Self> {
+        Self::of(moments, vec![1.0; moments.mean.len()])
+    }
+
+    /// The same, for rows whose columns were their products with `basis`.
+    pub fn within(self, basis: DenseRows) -> Self {
+        Self { basis: Some(basis), ..self }
+    }
+
+    /// The directions that stand far above the rounding of products in `f32`.
+    pub fn clear_rank(&self) -> usize {
+        let values = self.eigen.values.iter().rev().take(self.rank);
+        values.filter(|&&value| value > 100.0 * self.eigen.rank_cut()).count()
+    }
+
     fn of(moments: &Moments, gains: Vec<f64>) -> Result<Self> {
         let eigen = Eigen::of_array(moments.covariance(&gains).view()).ok_or_else(|| {
             Error::data("rows", "their covariance could not be decomposed for whitening")
@@ -51,7 +69,7 @@ impl Sphere {
         };
         let is_real = |&at: &usize| eigen.values[at] > cut.max(rounding(at));
         let rank = (0..gains.len()).rev().take_while(is_real).count();
-        Ok(Self { rank, gains, eigen })
+        Ok(Self { rank, gains, eigen, basis: None })
     }
 
     /// Filters (components × inputs) whose outputs are uncorrelated and of unit variance.
@@ -65,10 +83,11 @@ impl Sphere {
     }
 
     fn rows(&self, components: usize, factor: impl Fn(f64, f64) -> f64) -> DenseRows {
-        DenseRows::from_fn(components, self.gains.len(), |component, input| {
+        let rows = DenseRows::from_fn(components, self.gains.len(), |component, input| {
             let at = self.gains.len() - 1 - component;
             let factor = factor(self.eigen.values[at].sqrt(), self.gains[input]);
             (factor * self.eigen.vector(at, input)) as f32
-        })
+        });
+        self.basis.as_ref().map(|basis| rows.times(basis)).unwrap_or(rows)
     }
 }

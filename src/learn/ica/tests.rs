@@ -28,7 +28,7 @@ fn white_blocks() -> (Array2<f64>, Vec<Block>) {
     let rows = in_blocks(raw.iter().map(crate::kernel::Row::Dense), NEURONS);
     let moments = Moments::of(&rows);
     let (mean, filters) =
-        (mean_row(&moments), Sphere::new(&moments, NEURONS).unwrap().filters(NEURONS));
+        (mean_row(&moments.mean), Sphere::new(&moments, NEURONS).unwrap().filters(NEURONS));
     let white = (raw.to_array() - mean.to_array()).dot(&filters.to_array().t()).mapv(f64::from);
     (white, rows.into_iter().map(|rows| whitened_block(rows, &mean, &filters)).collect())
 }

@@ -20,18 +20,21 @@ use crate::learn::{Load, NodeRecipe, Save};
 pub(crate) struct Evidence {
     sums: Sums,
     moments: Moments,
+    /// Whether the moments lack what lies between columns, which a search has no use for.
+    is_brief: bool,
 }
 
 impl Evidence {
     pub fn merge(&mut self, other: &Self) {
         self.sums.merge(&other.sums);
         self.moments.merge(&other.moments);
+        self.is_brief |= other.is_brief;
     }
 
     pub fn save(&self, file: &mut impl Save) {
         let Sums { values, saturation, moment, curvature, .. } = &self.sums;
         let Curvature { count, bend, relief } = curvature.as_ref().expect("evidence has curvature");
-        file.put_counts("curved", &[*count as u64]);
+        file.put_counts("curved", &[*count as u64, self.is_brief.into()]);
         for (name, values) in [
             ("values", values),
             ("saturation", saturation),
@@ -51,6 +54,8 @@ pub(super) struct Rounds {
     /// The count, means and variances of the last rows, by which they are known again.
     last: Option<(usize, Vec<f64>, Vec<f64>)>,
     search: Option<Search>,
+    /// Whether a search is under way, here or in the node that this is a worker's copy of.
+    is_searching: bool,
 }
 
 impl Rounds {
@@ -78,17 +83,28 @@ impl Ica {
     }
 
     pub fn evidence(&self, rows: Vec<DenseRows>) -> Evidence {
-        let moments = Moments::of(&rows);
+        let is_brief = self.rounds.is_searching;
+        let moments = if is_brief { Moments::of_columns(&rows) } else { Moments::of(&rows) };
         let blocks: Vec<Block> =
             rows.into_par_iter().map(|rows| centred_block(rows, &self.mean)).collect();
         let blocks: Vec<&Block> = blocks.iter().collect();
-        let sums = Benches::default().pass(&self.objective, &self.weights(), &blocks, Some(3));
-        Evidence { sums, moments }
+        let curved = Some(if is_brief { 16 } else { 3 });
+        let sums = Benches::default().pass(&self.objective, &self.weights(), &blocks, curved);
+        Evidence { sums, moments, is_brief }
+    }
+
+    pub fn save_underway(&self, file: &mut impl Save) {
+        file.put_counts("searching", &[self.rounds.is_searching.into()]);
+    }
+
+    pub fn load_underway(&mut self, file: &mut impl Load) -> Result<()> {
+        self.rounds.is_searching = file.take_sizes("searching", [1])? == [1];
+        Ok(())
     }
 
     pub fn load_evidence(&self, count: usize, file: &mut impl Load) -> Result<Evidence> {
         let (neurons, inputs) = (self.spreads.len(), self.mean.width());
-        let [curved] = file.take_sizes("curved", [count])?;
+        let [curved, is_brief] = file.take_sizes("curved", [count, 1])?;
         let mut square = |name| file.take_rows(name, neurons, neurons);
         let (moment, bend, relief) = (square("moment")?, square("bend")?, square("relief")?);
         let sums = Sums {
@@ -102,12 +118,13 @@ impl Ica {
         Ok(Evidence {
             sums,
             moments: Moments::from_parts(count, file.take_doubles("mean", inputs)?, &triangle),
+            is_brief: is_brief == 1,
         })
     }
 
     /// `share` is the part of all that the node has seen that these rows are.
     pub fn update(&mut self, recipe: &NodeRecipe, evidence: &Evidence, share: f32) -> Result<()> {
-        let Evidence { sums, moments } = evidence;
+        let Evidence { sums, moments, is_brief } = evidence;
         if !all_finite(sums.moment.values()) {
             return Err(Error::data(
                 "rows",
@@ -115,7 +132,7 @@ impl Ica {
             ));
         }
         if !self.rounds.recognise(moments) {
-            self.rounds.search = None;
+            (self.rounds.search, self.rounds.is_searching) = (None, false);
             // Whether the filters are at rest on these rows is not known.
             self.convergence.converged = false;
             self.convergence.gradient =
@@ -127,7 +144,9 @@ impl Ica {
             }
             return Ok(());
         }
-        let Some(search) = &mut self.rounds.search else { return self.whiten_again(moments) };
+        let Some(search) = &mut self.rounds.search else {
+            return if *is_brief { Ok(()) } else { self.whiten_again(moments) };
+        };
         let tolerance = recipe.tolerance_for(sums.count);
         let step = search.tell(&mut self.objective, sums, tolerance);
         self.convergence =
@@ -149,8 +168,8 @@ impl Ica {
         let log_volume = self.spreads.iter().map(|&spread| f64::from(spread).ln()).sum();
         (self.features, self.mixing, self.spreads) =
             compose(&self.objective, weights, [&filters, &patterns])?;
-        (self.mean, self.convergence.rank) = (mean_row(moments), sphere.rank);
-        self.rounds.search = Some(Search::new(log_volume));
+        (self.mean, self.convergence.rank) = (mean_row(&moments.mean), sphere.rank);
+        (self.rounds.search, self.rounds.is_searching) = (Some(Search::new(log_volume)), true);
         Ok(())
     }
 

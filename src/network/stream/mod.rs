@@ -216,7 +216,7 @@ impl OnlineHierarchy {
         let sample = |map: &Map| {
             let mut sample =
                 Sample::zeros(Shape::new(&[self.grid(map.window), vec![map.channels]].concat())?);
-            map.add_to(map.window, &mut sample.values);
+            map.copy_to(map.window, &mut sample.values);
             Ok(sample)
         };
         self.stage(layer)?.output.as_ref().map(sample).transpose()

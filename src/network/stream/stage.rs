@@ -118,13 +118,15 @@ impl Stage {
         self.steps += 1;
         let seed = random::derive(self.seed, &[6, self.steps]);
         self.measure_scale(&below, nodes, seed);
-        if let Some(layer) = &mut self.layer {
+        let pool = CropPool::of(below.clone(), nodes, self.patches.clone(), seed);
+        let respond = || {
+            let layer = self.layer.as_mut()?;
             layer.patches.normaliser = self.patches.normaliser;
             let (output, winners) = answer(layer, &below, nodes);
-            self.output = output;
             self.memory.learn(layer, &below, nodes, winners, seed);
-        }
-        self.learner.learn_draws(&CropPool::of(below, nodes, self.patches.clone(), seed));
+            output
+        };
+        self.output = rayon::join(respond, || self.learner.learn_draws(&pool)).0;
         match (self.learner.current(), &mut self.layer) {
             (Some(node), Some(layer))
                 if node.rule.tally().clock != layer.node.rule.tally().clock =>

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, one_of};
 
 /// What a linear classifier minimises, besides its penalty.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,14 +19,8 @@ impl FromStr for Loss {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match text.to_lowercase().replace('_', "-").as_str() {
-            "squared-hinge" | "hinge" => Ok(Self::SquaredHinge),
-            "logistic" => Ok(Self::Logistic),
-            _ => Err(Error::setting(
-                "loss",
-                format!("found {text:?}, expected squared-hinge or logistic"),
-            )),
-        }
+        let choices = [("squared-hinge", Self::SquaredHinge), ("logistic", Self::Logistic)];
+        one_of("loss", &text.replace('_', "-"), choices)
     }
 }
 
