@@ -10,7 +10,8 @@ use striate::{Hierarchy, LayerRecipe, Recipe};
 fn main() -> striate::Result<()> {
     let digits = Dataset::digits();
     let strokes = LayerRecipe::spherical(100).over(10, 3);
-    let wholes = LayerRecipe::sparse(200, 5);
+    let mut wholes = LayerRecipe::sparse(200, 5);
+    wholes.node.samples = Some(40_000);
     let hierarchy = Hierarchy::train(&Recipe::new([strokes, wholes]), &digits)?;
 
     Mosaic::of_layer(&hierarchy, 1)?.save("strokes.png")?;

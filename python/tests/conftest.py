@@ -28,17 +28,14 @@ def digits():
 
 @pytest.fixture(scope="session")
 def program():
-    """The command line, built from this checkout unless STRIATE_PROGRAM says where it is."""
+    """The command line, beside the examples. It is built unless STRIATE_PROGRAM names it."""
     if built := os.environ.get("STRIATE_PROGRAM"):
         return built
     if shutil.which("cargo") is None:
         pytest.skip("the command line needs cargo to build it")
-    built = subprocess.run(
-        ["cargo", "build", "--message-format=json"], cwd=ROOT, check=True, capture_output=True
-    )
-    return next(
-        filter(None, (json.loads(line).get("executable") for line in built.stdout.splitlines()))
-    )
+    build = ["cargo", "build", "--bins", "--examples", "--message-format=json"]
+    built = map(json.loads, subprocess.check_output(build, cwd=ROOT).splitlines())
+    return next(own["executable"] for own in built if own.get("target", {}).get("kind") == ["bin"])
 
 
 @pytest.fixture

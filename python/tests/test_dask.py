@@ -69,10 +69,10 @@ def test_a_lost_worker_changes_nothing(client, short_tasks, patches, monkeypatch
 
     victim, tasks = next(iter(client.run(os.getpid).values())), _dask._tasks
 
-    def kill_on_the_way(plan, shards, step, lane):
-        if (step, lane) == (20, 1):
+    def kill_on_the_way(plan, shards, step):
+        if step == 20:
             threading.Thread(target=os.kill, args=(victim, signal.SIGKILL)).start()
-        return tasks(plan, shards, step, lane)
+        return tasks(plan, shards, step)
 
     monkeypatch.setattr(_dask, "_tasks", kill_on_the_way)
     np.testing.assert_array_equal(model.fit(X).components_, undisturbed)

@@ -14,8 +14,9 @@ from PIL import Image
 ROOT = pathlib.Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
-# These build or install, which `.ci/run` does itself, or race the peers.
-ELSEWHERE = ("cargo ", "pip ", "benches/")
+# `.ci/run` runs the first three itself. The race against the peers takes half an hour.
+ELSEWHERE = ("cargo test", "cargo install", "pip install", "benches/")
+EXAMPLES = sorted(path.stem for path in (ROOT / "examples").glob("*.rs"))
 
 
 @pytest.fixture(scope="module")
@@ -24,10 +25,11 @@ def files(tmp_path_factory, digits, program):
     folder = tmp_path_factory.mktemp("files")
     shutil.copytree(ROOT / "data/tables", folder / "data/tables")
     camera = np.asarray(Image.open(ROOT / "data/photos/camera.png"))
-    for name in ("photos", "more-photos", "data/photos", "clips"):
+    for name in ("photos", "more-photos", "data/photos", "clips", "data-sets"):
         (folder / name).mkdir()
     for name in ("photos", "more-photos", "data/photos"):
         Image.fromarray(camera[80:240, 160:320]).save(folder / name / "face.png")
+    shutil.copytree(folder / "photos", folder / "data-sets/scenes")
     pan = np.stack([camera[100 + t : 140 + t, 180 + t : 220 + t] for t in range(60)])
     np.save(folder / "clips/pan.npy", pan)
     for name in ("noisy", "scratched"):
@@ -58,10 +60,22 @@ def test_every_sample_runs_and_every_link_leads_somewhere(
             assert heading in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
 
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "desk"))
-    monkeypatch.setenv("PATH", os.path.dirname(program), prepend=os.pathsep)
+    for folder in ("", "examples"):
+        monkeypatch.setenv("PATH", str(pathlib.Path(program).parent / folder), prepend=os.pathsep)
     for language, code in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
         if language == "python":
             exec(code, {})
         elif "ffmpeg" not in code or shutil.which("ffmpeg"):
             lines = [line for line in code.splitlines() if not line.startswith(ELSEWHERE)]
-            subprocess.run(["bash", "-eo", "pipefail", "-c", "\n".join(lines)], check=True)
+            script = "\n".join(lines).replace(
+                "cargo run --example reproduce --", "reproduce --quick"
+            )
+            script = script.replace("cargo run", "striate")
+            subprocess.run(["bash", "-eo", "pipefail", "-c", script], check=True)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_every_example_runs(name, files, program, tmp_path):
+    built = pathlib.Path(program).parent / "examples" / name
+    smaller = [files / "photos"] * 2 if name in ("feedback", "online") else []
+    assert subprocess.check_output([built, *smaller], cwd=tmp_path)

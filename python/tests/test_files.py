@@ -67,6 +67,16 @@ def test_matlab_and_npz_files_name_their_variables(tmp_path):
         assert_allclose(np.concatenate(samples, axis=2), images, atol=1e-6)
 
 
+def test_samples_of_one_size_load_as_an_array_and_others_as_a_list(tmp_path):
+    clips = np.random.default_rng(0).random((3, 7, 5, 6, 3), np.float32)
+    np.save(tmp_path / "a.npy", clips)
+    assert_array_equal(striate.load(tmp_path)[0], clips, strict=True)
+    np.save(tmp_path / "b.npy", clips[:1, :4])
+    mixed, labels = striate.load(tmp_path)
+    assert [len(clip) for clip in mixed] == [7, 7, 7, 4] and labels == [None] * 4
+    assert_array_equal(mixed[3], clips[0, :4])
+
+
 def test_a_table_clusters_as_on_the_command_line(cli, tmp_path):
     path = ROOT / "data/tables/wine.csv"
     table = striate.read_table(path)

@@ -56,6 +56,23 @@ fn sub_and_super_gaussian_sources_are_unmixed_in_few_passes() {
 }
 
 #[test]
+fn wide_rows_keep_their_strongest_directions_without_a_covariance() {
+    let (sources, mixing) = (laplace((1500, 6), 0), normal((6, 2500), 1));
+    let clean = sources.dot(&mixing) + 50.0;
+    // Among the noisy rows there are far more directions than are carried, and among the clean fewer.
+    for rows in [&clean + normal(clean.dim(), 2), clean.clone()] {
+        let fit = |threads| on_threads(threads, || Node::fit(&NodeRecipe::ica(6), rows.view(), 0));
+        let node = fit(3).unwrap();
+        assert!(node.convergence().unwrap().rank < 50 && amari(&node, &mixing) < 0.03);
+        let found = node.transform(rows.view()).unwrap();
+        assert_close(&(found.t().dot(&found) / 1500.0), &Array2::eye(6), 1e-3);
+        let error = (node.inverse_transform(found.view()).unwrap() - &clean).pow2().mean().unwrap();
+        assert!(error < 0.01, "{error}");
+        assert_eq!(fit(1).unwrap().unmixing(), node.unmixing());
+    }
+}
+
+#[test]
 fn infomax_ends_where_its_likelihood_is_stationary() {
     // Sources that share some noise, so that the most likely outputs are not uncorrelated.
     let rows =

@@ -2,13 +2,14 @@
 
 use std::ops::ControlFlow;
 use std::path::Path;
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
 
 use ndarray::{Array2, Array3, Axis};
 use striate::io::{Dataset, NpyWriter, ReadOptions};
 use striate::{
-    ArraySource, Error, Hierarchy, LayerRecipe, Node, NodeRecipe, Recipe, Sample, SharedNode,
-    Source, Trainer, nearest,
+    ArraySource, Error, Hierarchy, LayerRecipe, Node, NodeRecipe, Recipe, Sample, Shape,
+    SharedNode, Source, Trainer, nearest,
 };
 
 use crate::support::{assert_refused, normal, on_threads, unit_rows};
@@ -181,6 +182,27 @@ fn rows_sorted_by_class_teach_as_much_as_shuffled_ones() {
         fit_of(model.unwrap().layer(1).unwrap().node(), &sorted)
     });
     assert!(sorted_fit > 0.99 && (sorted_fit - shuffled_fit).abs() < 0.002);
+}
+
+/// Neighbours are drawn together from so many, and the last few are in no whole run.
+#[test]
+fn a_pass_over_very_many_rows_reads_each_once() {
+    struct Counted(Vec<AtomicU8>);
+    impl Source for Counted {
+        fn len(&self) -> usize {
+            self.0.len()
+        }
+        fn shape(&self, _: usize) -> Shape {
+            Shape::new(&[2]).unwrap()
+        }
+        fn read(&self, index: usize) -> striate::Result<Sample> {
+            self.0[index].fetch_add(1, Ordering::Relaxed);
+            Sample::new(ndarray::aview1(&[1.0, (index % 7) as f32]))
+        }
+    }
+    let rows = Counted((0..200_003).map(|_| AtomicU8::new(0)).collect());
+    Hierarchy::train(&recipe(&["neurons=3,samples=200003"]), &rows).unwrap();
+    assert!(rows.0.iter().all(|reads| reads.load(Ordering::Relaxed) == 1));
 }
 
 fn write_npy(path: &Path, shape: &[usize], values: &[f32]) {

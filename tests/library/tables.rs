@@ -23,6 +23,21 @@ fn read(bytes: impl AsRef<[u8]>) -> striate::Result<Table> {
 }
 
 #[test]
+fn a_table_that_is_read_in_parts_keeps_its_rows_and_their_lines() {
+    let expected = Array2::from_shape_fn((40_000, 3), |(row, column)| (row + column) as f64 / 8.0);
+    let line = |row: ndarray::ArrayView1<f64>| format!("{}, {},{}\r\n\r\n", row[0], row[1], row[2]);
+    let text = format!(
+        "\"a\",\"b\",\"c\"\r\n{}",
+        String::from_iter(expected.rows().into_iter().map(line))
+    );
+    assert_eq!(read(&text).unwrap().values, expected);
+    assert_refused(read(format!("{text}1,x,3\n1,2,y")), &["row 80002, column 2 (b)"]);
+
+    let noted = text.replace("\r\n\r\n", ",\"two\nlines\"\n").replace("\"c\"", "c,note");
+    assert_eq!(read(noted).unwrap().values, expected);
+}
+
+#[test]
 fn a_table_reads_the_same_however_it_was_saved() {
     let clean = shipped("iris");
     let expected = read(&clean).unwrap();

@@ -12,6 +12,8 @@ mod descent;
 mod replace;
 mod sums;
 
+use rayon::prelude::*;
+
 pub(super) use self::sums::Sums;
 use super::seeds::nothing_but_blanks;
 use super::{Distinct, Load, NodeRecipe, Part, Save, Tally};
@@ -19,6 +21,9 @@ use crate::code::{Coder, Dictionary, Workbench};
 use crate::error::{Error, Result, require};
 use crate::kernel::{Bank, DenseRows, Rows, add_scaled, blend, norm, normalise};
 use crate::signal::Normaliser;
+
+/// The weights that one thread forgets or clears at a time.
+const SHARE: usize = 1 << 17;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Sparse {
@@ -166,8 +171,11 @@ impl Sparse {
         let kept = (before / self.tally.clock.used as f64).powf(self.forgetting());
         let kept = kept.min((1.0 - self.recipe.min_rate).powf(sums.clock.used as f64)) as f32;
         let rescale = (sums.unit / self.unit).powi(2);
-        blend(self.lateral.values_mut(), kept, sums.lateral.values(), rescale);
-        blend(self.feedback.values_mut(), kept, sums.feedback.values(), rescale);
+        for (own, new) in [(&mut self.lateral, &sums.lateral), (&mut self.feedback, &sums.feedback)]
+        {
+            let parts = own.values_mut().par_chunks_mut(SHARE).zip(new.values().par_chunks(SHARE));
+            parts.for_each(|(own, new)| blend(own, kept, new, rescale));
+        }
         let latest = sums.firings.iter().copied().chain([sums.clock.used as f32]);
         self.recent
             .iter_mut()

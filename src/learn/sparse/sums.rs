@@ -71,8 +71,9 @@ impl Sums {
     }
 
     pub fn clear(&mut self) {
-        self.lateral.values_mut().fill(0.0);
-        self.feedback.values_mut().fill(0.0);
+        for sums in [&mut self.lateral, &mut self.feedback] {
+            sums.values_mut().par_chunks_mut(super::SHARE).for_each(|part| part.fill(0.0));
+        }
         self.firings.fill(0.0);
         self.worst.clear();
         self.clock = Clock::default();
