@@ -143,7 +143,8 @@ pub(crate) fn one_of<T, const N: usize>(
     word: &str,
     choices: [(&str, T); N],
 ) -> Result<T> {
-    let expected = Vec::from_iter(choices.iter().map(|&(name, _)| name)).join(" or ");
+    let names = Vec::from_iter(choices.iter().map(|&(name, _)| name));
+    let expected = format!("{} or {}", names[..N - 1].join(", "), names[N - 1]);
     let chosen = choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(word));
     chosen
         .map(|(_, choice)| choice)

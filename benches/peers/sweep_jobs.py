@@ -57,7 +57,7 @@ def photographs(images: pathlib.Path) -> Floats:
     """Eight colour pictures of 300x451."""
     paths = (sorted(images.iterdir()) * 8)[:8]
     pictures = [Image.open(path).convert("RGB").resize((451, 300)) for path in paths]
-    return np.stack(pictures).astype(np.float32) / 255
+    return np.array(pictures, np.float32) / np.float32(255)
 
 
 def pan(picture: Floats, frames: int = 200) -> Floats:

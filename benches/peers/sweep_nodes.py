@@ -3,7 +3,7 @@
 import pathlib
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -69,9 +69,7 @@ def search(images: pathlib.Path) -> Iterator[Case]:
 
 
 def coders(images: pathlib.Path) -> Iterator[Case]:
-    for whole in SHAPES:
-        shape = Shape(whole.patch, whole.neurons, whole.nonzeros, min(whole.rows, 10_000))
-        shape = Shape(shape.patch, shape.neurons, 5, 2000) if whole is MANY else shape
+    for shape in (TINY, replace(ODD, rows=10_000), WIDE, replace(MANY, rows=2000)):
         (X, D), size, count = shape.draw(images, shape.neurons), str(shape), shape.nonzeros
         files = saved("x", X), saved("d", D)
         # One input barely moves the atoms, and so makes a model of them.
@@ -90,11 +88,11 @@ def coders(images: pathlib.Path) -> Iterator[Case]:
         yield Case("Lasso", size, python, ["lasso", *files, coding.ALPHA], command, {"SPAMS": peer})
 
         # SPAMS takes a Gram matrix for each mask, so the largest shapes get few.
-        X = X[: 100 if whole in (WIDE, MANY) else None]
+        X = X[: 100 if D.size > 100_000 else None]
         mask = np.random.default_rng(0).random(X.shape) < 0.5
         python = _threaded(striate.omp, X, D, count, selection="order-recursive", mask=mask)
         library = ["omp", saved("x", X), files[1], count, saved("m", mask.astype(np.float32))]
-        size = str(Shape(shape.patch, shape.neurons, count, len(X)))
+        size = str(replace(shape, rows=len(X)))
         peer = partial(coding.spams_omp, X, D, count, mask=mask)
         yield Case("Masked OMP", size, python, library, None, {"SPAMS": peer})
 

@@ -48,6 +48,10 @@ def _by_opencv(path: str, threads: int) -> list[Any]:
     return frames
 
 
+def _unzipped(path: str, _: int) -> Any:
+    return _unit(np.frombuffer(gzip.decompress(Path(path).read_bytes()), np.uint8))
+
+
 def _by_arrow(path: str, threads: int) -> Any:
     pyarrow.set_cpu_count(threads)
     return np.stack(
@@ -106,7 +110,7 @@ def _recordings(colour: Any) -> Iterator[Case]:
 
 def _arrays(colour: Any) -> Iterator[Case]:
     levels = colour.reshape(-1)[: 80_000 * 37].reshape(80_000, 37)
-    rows, size = np.float32(np.sqrt(levels)), "80000 rows of 37"
+    rows, size = np.sqrt(levels.astype(np.float32)), "80000 rows of 37"
     np.save("rows.npy", rows)
     yield _case(".npy", size, "rows.npy", {"NumPy": lambda _: np.load("rows.npy")})
     np.savez_compressed("rows.npz", rows=rows)
@@ -116,8 +120,7 @@ def _arrays(colour: Any) -> Iterator[Case]:
 
     header = bytes([0, 0, 8, 3]) + np.array([4000, 20, 37], ">u4").tobytes()
     Path(path := "images-idx3-ubyte.gz").write_bytes(gzip.compress(header + levels.tobytes()))
-    peer: Work = lambda _: _unit(np.frombuffer(gzip.decompress(Path(path).read_bytes()), "u1"))  # noqa: E731
-    yield _case("IDX, gzipped", "4000 of 20×37", path, {"NumPy": peer})
+    yield _case("IDX, gzipped", "4000 of 20×37", path, {"NumPy": partial(_unzipped, path)})
 
     names = [f"x{column}" for column in range(37)]
     for count in (150, 80_000):
@@ -129,5 +132,5 @@ def _arrays(colour: Any) -> Iterator[Case]:
         yield _case("CSV", f"{count} rows of 37", "rows.csv", peers)
     heading = ["@relation rows", *(f"@attribute {name} numeric" for name in names), "@data"]
     np.savetxt("rows.arff", rows[:20_000], "%.5f", ",", header="\n".join(heading), comments="")
-    peer = lambda _: scipy.io.arff.loadarff("rows.arff")  # noqa: E731
-    yield _case("ARFF", "20000 rows of 37", "rows.arff", {"SciPy": peer})
+    peers = {"SciPy": lambda _: scipy.io.arff.loadarff("rows.arff")}
+    yield _case("ARFF", "20000 rows of 37", "rows.arff", peers)

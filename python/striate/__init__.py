@@ -4,6 +4,9 @@ Samples and atoms are rows, as in scikit-learn. Arrays of any real dtype and lay
 and work is done in float32. Every call takes ``n_threads``, which never changes its result.
 """
 
+import typing
+
+from . import _names
 from ._clustering import SphericalClustering
 from ._coding import lasso, nearest, omp
 from ._core import VERSION as __version__
@@ -60,3 +63,9 @@ __all__ = [
     "read_table",
     "report",
 ]
+
+
+if not typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        raise _names.missing(name)

@@ -8,10 +8,10 @@ from sklearn.base import ClusterMixin
 
 from . import _convert, _core
 from ._convert import Floats, Indices, RandomState
-from ._estimator import NodeEstimator, lazily
+from ._estimator import DrawingEstimator, lazily
 
 
-class SphericalClustering(ClusterMixin, NodeEstimator):
+class SphericalClustering(ClusterMixin, DrawingEstimator):
     """Cluster rows by direction, with adaptive thresholds that keep outliers out.
 
     A centre learns from a row only if their cosine exceeds its threshold. The threshold then rises
@@ -25,6 +25,8 @@ class SphericalClustering(ClusterMixin, NodeEstimator):
     n_draws : int, optional
         Rows that ``fit`` draws, over as many passes as that takes. By default 1,000 for each
         cluster, and at least 100,000.
+    max_iter : int, optional
+        The most passes over the rows that those draws may take.
     batch_size : int, optional
         Rows between updates.
     init : array of shape (n_clusters, n_features), optional
@@ -44,6 +46,8 @@ class SphericalClustering(ClusterMixin, NodeEstimator):
     ----------
     cluster_centers_ : array of shape (n_clusters, n_features)
     labels_ : array of shape (n_samples,)
+    n_iter_ : int
+        The passes that ``fit`` began.
     node_ : Node
     """
 
@@ -53,6 +57,7 @@ class SphericalClustering(ClusterMixin, NodeEstimator):
         eta: float = 0.01,
         *,
         n_draws: int | None = None,
+        max_iter: int | None = None,
         batch_size: int | None = None,
         init: ArrayLike | None = None,
         min_rate: float = 0.0,
@@ -65,6 +70,7 @@ class SphericalClustering(ClusterMixin, NodeEstimator):
         self.n_clusters = n_clusters
         self.eta = eta
         self.n_draws = n_draws
+        self.max_iter = max_iter
         self.batch_size = batch_size
         self.init = init
         self.min_rate = min_rate
@@ -85,6 +91,8 @@ class SphericalClustering(ClusterMixin, NodeEstimator):
         return recipe.thesis() if self.thesis else recipe
 
     def _start(self) -> Floats | None:
+        if isinstance(self.init, str):
+            raise ValueError(f"init: found {self.init!r}, expected centres, or None to seed them")
         return None if self.init is None else _convert.rows(self.init, "init")
 
     @property

@@ -9,10 +9,10 @@ from scipy import sparse
 from . import _convert, _core
 from ._coding import Selection, lasso, omp
 from ._convert import Floats, RandomState
-from ._estimator import NodeEstimator, lazily
+from ._estimator import DrawingEstimator, lazily
 
 
-class DictionaryLearning(NodeEstimator):
+class DictionaryLearning(DrawingEstimator):
     """Learn atoms such that each row is nearly a sum of a few of them.
 
     Codes come from orthogonal matching pursuit or, if ``alpha`` is given, from the lasso. After
@@ -39,6 +39,8 @@ class DictionaryLearning(NodeEstimator):
     n_draws : int, optional
         Rows that ``fit`` draws, over as many passes as that takes. By default 2,000 for each atom,
         and at least 200,000.
+    max_iter : int, optional
+        The most passes over the rows that those draws may take.
     batch_size : int, optional
         Rows between updates.
     transform_algorithm : {"omp", "lasso_lars", "lasso_cd"}, optional
@@ -57,6 +59,8 @@ class DictionaryLearning(NodeEstimator):
     components_ : array of shape (n_components, n_features)
     lateral_ : array of shape (n_components, n_components)
     feedback_ : array of shape (n_components, n_features)
+    n_iter_ : int
+        The passes that ``fit`` began.
     node_ : Node
     """
 
@@ -72,6 +76,7 @@ class DictionaryLearning(NodeEstimator):
         positive_dict: bool = False,
         dict_init: ArrayLike | None = None,
         n_draws: int | None = None,
+        max_iter: int | None = None,
         batch_size: int | None = None,
         transform_algorithm: Literal["omp", "lasso_lars", "lasso_cd"] | None = None,
         transform_n_nonzero_coefs: int | None = None,
@@ -90,6 +95,7 @@ class DictionaryLearning(NodeEstimator):
         self.positive_dict = positive_dict
         self.dict_init = dict_init
         self.n_draws = n_draws
+        self.max_iter = max_iter
         self.batch_size = batch_size
         self.transform_algorithm = transform_algorithm
         self.transform_n_nonzero_coefs = transform_n_nonzero_coefs

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -12,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _convert, _core, _data
 from ._convert import Floats, RandomState
+from ._names import Method, in_own_terms
 from ._parts import Node
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 Self = TypeVar("Self", bound="BatchEstimator")
 
 
@@ -148,6 +149,7 @@ class NodeEstimator(Estimator):
         self._learning = Learning(node)
         return rows
 
+    @in_own_terms
     def _fit(self, X: ArrayLike, mask: ArrayLike | None = None) -> Any:
         if _convert.is_dask(X):
             _refuse_mask(mask)
@@ -164,6 +166,7 @@ class NodeEstimator(Estimator):
         self._learning = Learning(node)
         return rows
 
+    @in_own_terms
     def _partial_fit(self, X: ArrayLike, mask: ArrayLike | None = None) -> None:
         first = not self.__sklearn_is_fitted__()
         rows = self._rows(X, reset=first)
@@ -195,6 +198,24 @@ class NodeEstimator(Estimator):
     def save(self, path: _data.Path) -> None:
         """Write it as a model of one layer, which :class:`Hierarchy` and the command line open."""
         self._node.as_hierarchy().save(path)
+
+
+class DrawingEstimator(NodeEstimator):
+    """An estimator whose rule learns as it draws rows, for as many passes as its draws take."""
+
+    max_iter: int | None
+
+    def _recipe_to_fit(self, rows: Floats) -> _core.Recipe:
+        recipe = self._recipe(rows.shape[1])
+        if self.max_iter is not None:
+            most = len(rows) * _convert.count(self.max_iter, "max_iter")
+            recipe.set(f"layer1.samples={min(recipe.draws(), most)}")
+        return recipe
+
+    def _fit(self, X: ArrayLike, mask: ArrayLike | None = None) -> Any:
+        rows = super()._fit(X, mask)
+        self.n_iter_ = math.ceil(self.node_.usage["offered"] / len(rows))
+        return rows
 
 
 class BatchEstimator(NodeEstimator):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -363,6 +364,15 @@ class Hierarchy(Estimator):
         """In the form that ``X`` has: its order of axes, with none for grey, and flat if it is."""
         shaped = [_data.in_order(sample, self.axes) for sample in samples]
         return shaped if self.sample_shape is None else [sample.ravel() for sample in shaped]
+
+
+def opened(model: Hierarchy | Path) -> Hierarchy:
+    """The model, or the one in the file."""
+    if isinstance(model, str | os.PathLike):
+        return Hierarchy.load(model)
+    if not isinstance(model, Hierarchy):
+        raise ValueError(f"model: found {type(model).__name__}, expected a Hierarchy or a path")
+    return model
 
 
 def _joined(samples: list[NDArray[Any]]) -> NDArray[Any] | list[NDArray[Any]]:

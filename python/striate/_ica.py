@@ -125,6 +125,7 @@ class ICA(Unmixer):
         directions.
     algorithm : {"orthogonal", "infomax"}
         Whether the sources must be uncorrelated, as in FastICA, or only as likely as can be.
+        FastICA's "parallel" is taken for "orthogonal".
     fun : {"logcosh", "root", "log"}
         What is lowered. The last two are functions of ``y**2``, for super-Gaussian sources only.
     whiten : "unit-variance"
@@ -160,7 +161,7 @@ class ICA(Unmixer):
         self,
         n_components: int | None = None,
         *,
-        algorithm: Literal["orthogonal", "infomax"] = "orthogonal",
+        algorithm: Literal["orthogonal", "parallel", "infomax"] = "orthogonal",
         fun: Literal["logcosh", "root", "log"] = "logcosh",
         whiten: Literal["unit-variance"] = "unit-variance",
         max_iter: int | None = None,
@@ -183,7 +184,7 @@ class ICA(Unmixer):
         self._keep(n_draws, max_samples, batch_size, random_state, n_threads, n_jobs)
 
     def _recipe(self, n_features: int) -> _core.Recipe:
-        if self.algorithm not in ("orthogonal", "infomax"):
+        if self.algorithm not in ("orthogonal", "parallel", "infomax"):
             raise ValueError(
                 f"algorithm: found {self.algorithm!r}, expected 'orthogonal' or 'infomax'"
             )

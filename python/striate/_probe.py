@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _convert, _core, _data
 from ._convert import RandomState
 from ._data import Samples
-from ._hierarchy import Hierarchy
+from ._hierarchy import Hierarchy, opened
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Score:
 
 
 def probe(
-    model: Hierarchy,
+    model: Hierarchy | _data.Path,
     X: Samples,
     y: ArrayLike | None = None,
     X_test: Samples | None = None,
@@ -69,7 +69,7 @@ def probe(
 
     Parameters
     ----------
-    model : Hierarchy
+    model : Hierarchy or path
         Fitted. Its ``layer``, ``pool``, ``regions`` and ``resize`` say which features are used.
     X, y : samples and their classes
         For files, ``y`` is by default their own labels, and their own test part is scored.
@@ -82,6 +82,7 @@ def probe(
     penalty : float, optional
         By default, the best on a validation part of the training samples.
     """
+    model = opened(model)
     if X_test is not None and groups is not None:
         raise ValueError("groups: found them beside X_test, expected one way to hold samples out")
     if (y_test is not None and X_test is None) or (

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from . import _convert, _core
 from ._data import Path, Samples
-from ._hierarchy import Hierarchy
+from ._hierarchy import Hierarchy, opened
 
 
 class Report:
@@ -38,7 +38,7 @@ class Report:
 
 
 def report(
-    model: Hierarchy,
+    model: Hierarchy | Path,
     X: Samples | None = None,
     y: ArrayLike | None = None,
     *,
@@ -50,6 +50,7 @@ def report(
     With ``X``, the page also holds the patches that excite each neuron most, and reconstructions,
     under their files' names and classes. ``y`` gives the classes of an array's samples.
     """
+    model = opened(model)
     data = None if X is None else model._data(X)
     captions = [] if data is None else data.captions()
     if y is not None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _convert, _core
 from ._convert import RandomState
 from ._data import Path
-from ._hierarchy import Hierarchy
+from ._hierarchy import Hierarchy, opened
 
 Image: TypeAlias = NDArray[Any]
 
@@ -203,8 +203,4 @@ def _missing(mask: Image, array: Image, axis: int | None) -> NDArray[np.bool_]:
 
 
 def _model(model: Hierarchy | Path | None) -> _core.Hierarchy | None:
-    if isinstance(model, str | os.PathLike):
-        return _core.Hierarchy.load(model)
-    if model is not None and not isinstance(model, Hierarchy):
-        raise ValueError(f"model: found {type(model).__name__}, expected a Hierarchy or a path")
-    return None if model is None else model._fitted
+    return None if model is None else opened(model)._fitted

@@ -109,3 +109,15 @@ def test_how_a_stream_is_cut_up_changes_nothing(estimator, patches):
 def test_too_few_directions_are_the_library_s_message():
     with pytest.raises(ValueError, match="only 2 directions"):
         SphericalClustering(3).fit(np.eye(2))
+
+
+def test_a_call_brought_from_scikit_learn_works_or_says_what_to_change(patches):
+    capped = striate.DictionaryLearning(8, alpha=0.1, max_iter=2).fit(patches)
+    assert (capped.n_iter_, capped.node_.usage["offered"]) == (2, 2 * len(patches))
+    assert striate.SphericalClustering(4, n_draws=4000, max_iter=300).fit(patches).n_iter_ == 2
+    with pytest.raises(ValueError, match=r"^n_nonzero: has no effect"):
+        striate.DictionaryLearning(8, n_nonzero=3, alpha=1).fit(patches)
+    with pytest.raises(ValueError, match="set n_clusters to 5 or fewer"):
+        striate.SphericalClustering(6).fit(patches[:5])
+    with pytest.raises(AttributeError, match=r"striate\.ICA does"):
+        striate.FastICA()

@@ -35,11 +35,11 @@ impl Moments {
     }
 
     /// As [`Moments::of`], with zeros for what lies between columns, which is most of the work.
-    pub fn of_columns(blocks: &[DenseRows]) -> Self {
-        let (means, variances) = column_moments(blocks);
+    pub fn of_columns(rows: &[&[f32]], width: usize) -> Self {
+        let (means, variances) = column_moments(rows, width);
         let mut covariance = Mat::zeros(means.len(), means.len());
         variances.into_iter().enumerate().for_each(|(at, own)| covariance[(at, at)] = own);
-        Self { count: blocks.iter().map(DenseRows::len).sum(), mean: means, covariance }
+        Self { count: rows.len(), mean: means, covariance }
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -86,20 +86,17 @@ impl Moments {
     }
 }
 
-/// The mean and the variance of each column, over the rows of at least one block.
-pub(crate) fn column_moments(blocks: &[DenseRows]) -> (Vec<f64>, Vec<f64>) {
+/// The mean and the variance of each of the first `width` columns, over at least one row.
+pub(crate) fn column_moments(rows: &[&[f32]], width: usize) -> (Vec<f64>, Vec<f64>) {
     // Measured from the first row, the squares keep their digits however large the mean is.
-    let first = &blocks[0].row(0)[..blocks[0].width()];
-    let (mut sums, mut squares) = (vec![0.0; first.len()], vec![0.0; first.len()]);
-    with_simd!(_simd => for block in blocks {
-        for row in block.iter() {
-            for (((sum, square), &value), &first) in sums.iter_mut().zip(&mut squares).zip(row).zip(first) {
-                let value = f64::from(value) - f64::from(first);
-                (*sum, *square) = (*sum + value, *square + value * value);
-            }
+    let (first, count) = (&rows[0][..width], rows.len() as f64);
+    let (mut sums, mut squares) = (vec![0.0; width], vec![0.0; width]);
+    with_simd!(_simd => for &row in rows {
+        for (((sum, square), &value), &first) in sums.iter_mut().zip(&mut squares).zip(row).zip(first) {
+            let value = f64::from(value) - f64::from(first);
+            (*sum, *square) = (*sum + value, *square + value * value);
         }
     });
-    let count = blocks.iter().map(DenseRows::len).sum::<usize>() as f64;
     let of_column = |((sum, square), &first): ((f64, f64), &f32)| {
         (f64::from(first) + sum / count, (square / count - (sum / count).powi(2)).max(0.0))
     };

@@ -207,7 +207,7 @@ impl Node {
         draws.matrix.check(self.inputs())?;
         check_mask(&self.recipe, draws.is_masked(), true)?;
         let Workspace { mut parts, mut statistics } = self.workspace();
-        let stretch = if self.batch().is_some() { 6 * 1024 } else { 1024 };
+        let stretch = if self.batch().is_some() { 12 * 1024 } else { 1024 };
         for start in (0..draws.distinct()).step_by(stretch) {
             draws.matrix.check_running()?;
             let batch = start..draws.distinct().min(start + stretch);

@@ -140,6 +140,12 @@ impl Hierarchy {
 }
 
 pub(super) fn read_model(path: &Path) -> Result<Contents> {
+    if path.is_dir() {
+        return Err(Error::file(
+            path,
+            "found a folder, expected a model written by `striate train`",
+        ));
+    }
     let opened = File::open(path).map_err(Error::reading(path))?;
     let mut bytes = Vec::new();
     // A large file of another kind is not read further than it takes to tell.

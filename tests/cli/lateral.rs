@@ -20,7 +20,7 @@ fn a_complex_layer_is_drawn_three_ways_and_predicts() {
 
     desk.run("train photos --layer neurons=4,patch=4,samples=2000 -o still");
     desk.refuses("show still -o m.png --view pools", &["layer1.complex"]);
-    desk.refuses("predict still photos", &["layer1.transitions"]);
+    desk.refuses("predict still photos", &["transitions = true", "probe"]);
     desk.refuses(
         "train photos/camera.png --layer patch=4,complex=2",
         &["layer1.complex", "images"],

@@ -149,3 +149,13 @@ fn reconstruction_goes_to_an_array_a_picture_or_a_folder() {
     desk.run("reconstruct m photos -o rebuilt");
     assert_eq!(image::image_dimensions(desk.path("rebuilt/chelsea.png")).unwrap(), (451, 300));
 }
+
+#[test]
+fn a_thing_given_in_the_wrong_place_is_told_where_it_goes() {
+    let desk = Desk::new();
+    std::fs::write(desk.path("mine.toml"), desk.run("preset photos").0).unwrap();
+    desk.refuses("train photos mine.toml", &["pass --config mine.toml"]);
+    desk.refuses("train photos --preset mine.toml", &["pass --config mine.toml"]);
+    desk.refuses("train photos --config photos", &["pass --preset photos"]);
+    desk.refuses("classify photos model.safetensors", &["found a folder, expected a model"]);
+}

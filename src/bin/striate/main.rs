@@ -54,6 +54,7 @@ enum Command {
     Export(export::Export),
     Encode(encode::Encode),
     Reconstruct(reconstruct::Reconstruct),
+    #[command(alias = "classify")]
     Probe(probe::Probe),
     Report(report::Report),
     Predict(predict::Predict),

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 use striate::Hierarchy;
 
@@ -29,7 +29,10 @@ impl Predict {
     pub fn run(self, console: Console) -> Result<()> {
         let hierarchy = Hierarchy::load(&self.model)?;
         let highest = hierarchy.layers().iter().rposition(|layer| layer.transitions().is_some());
-        let layer = self.layer.unwrap_or(highest.unwrap_or(0) + 1);
+        let highest = highest.context(
+            "the model has no transitions, expected one trained with transitions = true; to classify, use `striate probe`",
+        )?;
+        let layer = self.layer.unwrap_or(highest + 1);
         hierarchy.transitions(layer)?;
         let score = hierarchy
             .prediction(layer, &self.reading.open_for(&hierarchy, &self.data, console)?)?;

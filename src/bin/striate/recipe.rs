@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use striate::{Hierarchy, Preset, Recipe};
+
+use crate::outputs;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Recipe")]
@@ -37,6 +39,17 @@ impl RecipeFlags {
     /// The recipe asked for, if one was. Each --layer goes on top of any trained model's.
     pub fn given(&self, trained: Option<&Hierarchy>) -> Result<Option<Recipe>> {
         let recipe = match (&self.preset, &self.config) {
+            (Some(name), _) if outputs::has_ending(name.as_ref(), "toml") => {
+                bail!("--preset: found a file, expected a preset's name; pass --config {name}")
+            }
+            (_, Some(path))
+                if !path.is_file() && Preset::named(&path.to_string_lossy()).is_ok() =>
+            {
+                bail!(
+                    "--config: found a preset's name, expected a file; pass --preset {}",
+                    path.display()
+                )
+            }
             (Some(name), _) => Preset::named(name)?.recipe(),
             (_, Some(path)) => Recipe::load(path)?,
             _ if self.layer.is_empty() && trained.is_none() => return Ok(None),

@@ -2,7 +2,7 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use serde_json::json;
 use striate::io::Dataset;
@@ -59,6 +59,9 @@ fn seconds(text: &str) -> Result<Duration> {
 
 impl Train {
     pub fn run(self, console: Console) -> Result<()> {
+        if let Some(recipe) = self.data.iter().find(|path| outputs::has_ending(path, "toml")) {
+            bail!("{0}: found a recipe, expected data; pass --config {0}", recipe.display());
+        }
         // What can be refused without the data is refused before it is read.
         let from = self.from.as_ref().map(Hierarchy::load).transpose()?;
         let given = self.recipe.given(from.as_ref())?;

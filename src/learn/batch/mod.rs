@@ -18,7 +18,7 @@ use super::seeds::nothing_but_blanks;
 use super::variance::Variance;
 use super::{Clock, Load, NodeRecipe, Part, Rule, Save, Tally};
 use crate::error::{Result, require};
-use crate::kernel::{Bank, DenseRows};
+use crate::kernel::{Bank, DenseRows, Row};
 use crate::signal::Draws;
 
 /// Is told the share of the work that is done, and may stop it.
@@ -226,15 +226,15 @@ impl Batch {
     }
 
     pub fn accumulate(&self, batch: &[Part], offered: usize, sums: &mut Sums) {
-        let rows =
-            in_blocks(batch.iter().flat_map(|part| part.rows.iter()), self.features().width());
-        let used = rows.iter().map(DenseRows::len).sum();
+        let rows = Vec::from_iter(batch.iter().flat_map(|part| part.rows.iter().map(Row::values)));
+        let blocks = || in_blocks(rows.iter().map(|row| Row::Dense(row)), self.features().width());
+        let used = rows.len();
         let lesson = match &self.model {
             _ if used == 0 => None,
             Model::Gathering(_) => None,
-            Model::Ica(rule) => Some(Lesson::Ica(rule.evidence(rows).into())),
-            Model::Variance(rule) => Some(Lesson::Slopes(rule.slopes_of(rows))),
-            Model::Field(rule) => Some(Lesson::Slopes(rule.slopes_of(rows))),
+            Model::Ica(rule) => Some(Lesson::Ica(rule.evidence(&rows).into())),
+            Model::Variance(rule) => Some(Lesson::Slopes(rule.slopes_of(blocks()))),
+            Model::Field(rule) => Some(Lesson::Slopes(rule.slopes_of(blocks()))),
         };
         sums.merge(&Sums { offered, used, lesson, ..*sums });
     }

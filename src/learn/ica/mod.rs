@@ -207,16 +207,9 @@ fn centre(rows: &mut DenseRows, mean: &DenseRows) {
     rows.iter_mut().for_each(|row| add_scaled(row, mean.values(), -1.0));
 }
 
-fn centred_block(mut rows: DenseRows, mean: &DenseRows) -> Block {
-    let (len, stride) = (rows.len(), rows.stride());
-    centre(&mut rows, mean);
-    rows.resize(BLOCK);
-    rows.values_mut()[len * stride..].fill(0.0);
-    Block { inputs: Bank::new(&rows), len }
-}
-
-fn whitened_block(rows: DenseRows, mean: &DenseRows, filters: &DenseRows) -> Block {
-    let (block, mut white) = (centred_block(rows, mean), DenseRows::new(BLOCK));
+fn whitened_block(mut rows: DenseRows, mean: &DenseRows, filters: &DenseRows) -> Block {
+    let (mut block, mut white) = (Block::new(rows.width()), DenseRows::new(BLOCK));
+    block.fill(&mut rows, mean);
     block.inputs.products(filters.view(), &mut white);
     Block { inputs: Bank::of_columns(&white), ..block }
 }

@@ -28,7 +28,8 @@ pub(super) fn sphere(
     if inputs <= WIDE || 2 * carried > inputs || wanted == 0 {
         return Ok(None);
     }
-    let mean = mean_row(&column_moments(rows).0);
+    let mean =
+        mean_row(&column_moments(&Vec::from_iter(rows.iter().flat_map(DenseRows::iter)), inputs).0);
     let centred = |block: &DenseRows| {
         let mut block = block.clone();
         centre(&mut block, &mean);

@@ -5,12 +5,61 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::objective::{Contrast, Objective};
-use crate::kernel::{BLOCK, Bank, DenseRows, mix, multiply};
+use crate::kernel::{BLOCK, Bank, DenseRows, Row, mix, multiply};
 
 /// Up to [`BLOCK`] centred inputs, packed with a lane for each and zeros in the rest.
 pub(super) struct Block {
     pub inputs: Bank,
     pub len: usize,
+}
+
+impl Block {
+    pub fn new(width: usize) -> Self {
+        Self { inputs: Bank::new(&DenseRows::zeros(BLOCK, width)), len: 0 }
+    }
+
+    /// Takes `rows` in place of what it had, and leaves them centred and padded.
+    pub fn fill(&mut self, rows: &mut DenseRows, mean: &DenseRows) {
+        let stride = rows.stride();
+        self.len = rows.len();
+        super::centre(rows, mean);
+        rows.resize(BLOCK);
+        rows.values_mut()[self.len * stride..].fill(0.0);
+        self.inputs.repack(rows);
+    }
+}
+
+/// What a pass reads: a block, or rows that it packs into a spare one while they are in cache.
+#[derive(Clone, Copy)]
+pub(super) enum Inputs<'a> {
+    Packed(&'a Block),
+    Loose { rows: &'a [&'a [f32]], mean: &'a DenseRows },
+}
+
+type Spare = Option<(DenseRows, Block)>;
+
+impl<'a> From<&'a Block> for Inputs<'a> {
+    fn from(block: &'a Block) -> Self {
+        Self::Packed(block)
+    }
+}
+
+impl<'a> Inputs<'a> {
+    fn packed<'b>(self, spare: &'b mut Spare) -> &'b Block
+    where
+        'a: 'b,
+    {
+        let (rows, mean) = match self {
+            Self::Packed(block) => return block,
+            Self::Loose { rows, mean } => (rows, mean),
+        };
+        let (copy, block) =
+            spare.get_or_insert_with(|| (DenseRows::new(mean.width()), Block::new(mean.width())));
+        copy.resize(0);
+        rows.iter().for_each(|row| copy.push(Row::Dense(row)));
+        block.fill(copy, mean);
+        block
+    }
 }
 
 /// With `y` the outputs and `ψ` the contrast's slope along each.
@@ -62,30 +111,36 @@ impl Sums {
 
 /// Scratch space that threads borrow, so that it stays in their caches from pass to pass.
 #[derive(Default)]
-pub(super) struct Benches(Mutex<Vec<Bench>>);
+pub(super) struct Benches(Mutex<Vec<(Bench, Spare)>>);
 
 impl Benches {
     /// The sums for outputs `weights · inputs`, with the curvature of every `curved`-th block.
-    pub fn pass(
+    pub fn pass<'a, B: Into<Inputs<'a>> + Copy + Sync>(
         &self,
         objective: &Objective,
         weights: &DenseRows,
-        blocks: &[&Block],
+        blocks: &[B],
         curved: Option<usize>,
     ) -> Sums {
         let neurons = weights.len();
         let shares = ((1 << 24) / (neurons * neurons)).clamp(2, 32);
         let in_share = blocks.len().div_ceil(shares).max(2).max(64 / neurons);
         let benches = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let of_share = |(share, blocks): (usize, &[&Block])| {
-            let spare = benches().pop();
-            let (mut bench, mut sums) =
-                (spare.unwrap_or_else(|| Bench::new(neurons)), Sums::none(neurons));
-            for (at, block) in (share * in_share..).zip(blocks) {
+        let of_share = |(share, blocks): (usize, &[B])| {
+            let unused = benches().pop();
+            let (mut bench, mut spare) = unused.unwrap_or_else(|| (Bench::new(neurons), None));
+            let mut sums = Sums::none(neurons);
+            for (at, &block) in (share * in_share..).zip(blocks) {
                 let is_curved = curved.is_some_and(|every| at.is_multiple_of(every));
-                bench.add(objective, weights, block, is_curved, &mut sums);
+                bench.add(
+                    objective,
+                    weights,
+                    block.into().packed(&mut spare),
+                    is_curved,
+                    &mut sums,
+                );
             }
-            benches().push(bench);
+            benches().push((bench, spare));
             sums
         };
         let shares: Vec<Sums> =

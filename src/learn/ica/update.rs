@@ -3,16 +3,14 @@
 //! New rows move the filters by their share of a Newton step. The same rows again and again are a
 //! fit in rounds: the second round whitens them, and each later one is a pass of the search.
 
-use rayon::prelude::*;
-
 use super::objective::Contrast;
 use super::search::{Search, within_reach};
 use super::sphere::Sphere;
-use super::sums::{Benches, Block, Curvature, Sums};
-use super::{Ica, centred_block, compose, mean_row, rotation_like};
+use super::sums::{Benches, Curvature, Inputs, Sums};
+use super::{Ica, compose, mean_row, rotation_like};
 use crate::error::{Error, Result};
-use crate::kernel::{DenseRows, Moments, all_finite};
-use crate::learn::batch::Features;
+use crate::kernel::{BLOCK, DenseRows, Moments, Row, all_finite};
+use crate::learn::batch::{Features, in_blocks};
 use crate::learn::{Load, NodeRecipe, Save};
 
 /// What some rows have to teach.
@@ -82,12 +80,14 @@ impl Ica {
         weights
     }
 
-    pub fn evidence(&self, rows: Vec<DenseRows>) -> Evidence {
-        let is_brief = self.rounds.is_searching;
-        let moments = if is_brief { Moments::of_columns(&rows) } else { Moments::of(&rows) };
-        let blocks: Vec<Block> =
-            rows.into_par_iter().map(|rows| centred_block(rows, &self.mean)).collect();
-        let blocks: Vec<&Block> = blocks.iter().collect();
+    /// `rows` are dense and padded.
+    pub fn evidence(&self, rows: &[&[f32]]) -> Evidence {
+        let (is_brief, mean) = (self.rounds.is_searching, &self.mean);
+        let moments = match is_brief {
+            true => Moments::of_columns(rows, mean.width()),
+            false => Moments::of(&in_blocks(rows.iter().map(|row| Row::Dense(row)), mean.width())),
+        };
+        let blocks = Vec::from_iter(rows.chunks(BLOCK).map(|rows| Inputs::Loose { rows, mean }));
         let curved = Some(if is_brief { 16 } else { 3 });
         let sums = Benches::default().pass(&self.objective, &self.weights(), &blocks, curved);
         Evidence { sums, moments, is_brief }
