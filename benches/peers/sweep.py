@@ -53,6 +53,7 @@ def cell(seconds: list[float]) -> str:
 
 
 def row(case: Case, program: pathlib.Path, library: pathlib.Path) -> str:
+    os.sync()
     inside = [float(output_of([library, *case.library], threads)) for threads in THREADS]
     command = [program, *(case.command or []), "--quiet"]
     outside = [best(lambda n: output_of(command, n), n) for n in THREADS if case.command]

@@ -98,6 +98,7 @@ def coders(images: pathlib.Path) -> Iterator[Case]:
 
 
 def _learner(work: str, size: str, X: Floats, layer: str, python: Work, **beside: Any) -> Case:
+    pathlib.Path("model.safetensors").unlink(missing_ok=True)
     command = ["train", saved("x", X), "--layer", layer, "-o", "model.safetensors", "--force"]
     return Case(work, size, python, ["fit", "x.npy", layer], command, **beside)
 
@@ -117,11 +118,10 @@ def _race(
     for name, peer in peers.items():
         found: list[Floats] = []
         seconds = best(partial(_noting, peer, found), 2)
-        length, quality = draws_to_reach(score(found[0]), partial(fit, 2), score, *lengths)
+        target = score(found[0])
+        length, quality = draws_to_reach(target, partial(fit, 2), score, *lengths)
         ours = partial(_of_length, fit, length)
-        short = f", not reached: {quality:.5g} of {score(found[0]):.5g}" * (
-            quality < score(found[0])
-        )
+        short = f", {abs(quality / target - 1):.1%} short in quality" * (quality < target)
         case = _learner(work, f"{shape}{short}", X, f"{layer}={length}", ours, peers={name: peer})
         heats.append((seconds / best(ours, 2), case))
     return min(heats, key=lambda heat: heat[0])[1]
@@ -181,10 +181,8 @@ def dictionaries(images: pathlib.Path) -> Iterator[Case]:
                 partial(_dictionary, X, count, nonzeros),
                 partial(_fit_of, held_out, nonzeros),
             )
-            work, lengths = (
-                f"Dictionary, {'OMP' if nonzeros else 'lasso'}",
-                (100 * batches, 3000 * batches),
-            )
+            work = f"Dictionary, {'OMP' if nonzeros else 'lasso'}"
+            lengths = max(100 * batches, count), max(3000 * batches, 2 * count)
             yield _race(work, shape, X, layer, fit, score, lengths, peers)
 
 

@@ -12,13 +12,7 @@ pub(crate) trait Save {
         self.put_counts(name, bytemuck::cast_slice(values));
     }
 
-    fn put_rows(&mut self, name: &str, rows: &DenseRows) {
-        self.put_floats(
-            name,
-            &[rows.len(), rows.width()],
-            rows.iter().flat_map(|row| &row[..rows.width()]).copied(),
-        );
-    }
+    fn put_rows(&mut self, name: &str, rows: &DenseRows);
 }
 
 /// Each method checks the shape, and that every value is finite.

@@ -2,7 +2,7 @@
 
 use super::{Layer, Node};
 use crate::error::{Error, Result};
-use crate::kernel::all_finite;
+use crate::kernel::{DenseRows, all_finite};
 use crate::learn::Save;
 
 /// Is handed all that a model file would hold, and notes whether it is finite.
@@ -11,6 +11,10 @@ struct Finite(bool);
 impl Save for Finite {
     fn put_floats(&mut self, _: &str, _: &[usize], values: impl IntoIterator<Item = f32>) {
         self.0 &= values.into_iter().fold(true, |all, value| all & value.is_finite());
+    }
+
+    fn put_rows(&mut self, _: &str, rows: &DenseRows) {
+        self.0 &= all_finite(rows.values());
     }
 
     fn put_counts(&mut self, _: &str, _: &[u64]) {}

@@ -10,7 +10,7 @@ use crate::learn::{NodeRecipe, Rule};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Need {
     /// Once it has learned.
-    kept: f64,
+    pub kept: f64,
     /// Besides that, while it learns.
     working: f64,
 }

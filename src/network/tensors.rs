@@ -7,7 +7,7 @@ use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde_json::Value;
 
 use crate::error::{Error, Result, require};
-use crate::kernel::all_finite;
+use crate::kernel::{DenseRows, all_finite};
 use crate::learn::{Load, Save};
 
 /// What the names begin with of those that only a run in progress has.
@@ -103,6 +103,14 @@ impl Save for Section<'_> {
 
     fn put_floats(&mut self, name: &str, shape: &[usize], values: impl IntoIterator<Item = f32>) {
         self.put(name, Dtype::F32, shape, values.into_iter().flat_map(f32::to_le_bytes).collect());
+    }
+
+    fn put_rows(&mut self, name: &str, rows: &DenseRows) {
+        let mut words = Vec::with_capacity(rows.len() * rows.width());
+        for row in rows.iter() {
+            words.extend(row[..rows.width()].iter().map(|value| value.to_le_bytes()));
+        }
+        self.put(name, Dtype::F32, &[rows.len(), rows.width()], words.into_flattened());
     }
 }
 

@@ -69,6 +69,8 @@ pub(super) struct Keeper<'a> {
 impl<'a> Keeper<'a> {
     pub fn new(trainer: &'a Trainer, plan: &'a Plan) -> Self {
         let (now, saved) = (Instant::now(), (plan.frozen, Stage::Finished));
+        // A guess, so that a short run of a very large model does not spend its time writing.
+        let bytes: f64 = plan.layout.needs.iter().map(|need| need.kept).sum();
         Self {
             trainer,
             plan,
@@ -76,7 +78,7 @@ impl<'a> Keeper<'a> {
             saved,
             started: now,
             last: now,
-            writing_took: Duration::ZERO,
+            writing_took: Duration::from_secs_f64(bytes.min(1e12) / 1e9),
         }
     }
 
