@@ -180,7 +180,7 @@ def tasks(images: pathlib.Path) -> Iterator[Case]:
 
 
 def _probe() -> Case:
-    """Both sides encode, scale the features alike, and fit at one penalty."""
+    """Both sides encode, and fit at one penalty. On rows of unit length, ours is about C = 10."""
     X, y = striate.load_digits()
     for at, (digit, label) in enumerate(zip(X, y, strict=True)):
         folder = pathlib.Path("digits", "train" if at < 3000 else "test", str(label))
@@ -192,10 +192,7 @@ def _probe() -> Case:
 
     def peer(threads: int) -> Any:
         codes = normalize(_call(model, "transform", X, threads))
-        codes -= codes[:3000].mean(axis=0)
-        codes /= codes[:3000].std()
-        return (
-            LinearSVC(C=1 / (0.1 * 3000)).fit(codes[:3000], y[:3000]).score(codes[3000:], y[3000:])
+        return LinearSVC(C=10).fit(codes[:3000], y[:3000]).score(codes[3000:], y[3000:])
         )
 
     def python(threads: int) -> Any:

@@ -14,7 +14,7 @@ use super::stack::Stack;
 use crate::code::{Codes, Output};
 use crate::error::{Error, Result, require};
 use crate::kernel::{Row, SparseRows};
-use crate::signal::{Map, Pooler, Pooling, Shape, Size, Source, Window};
+use crate::signal::{Cells, Map, Pooler, Pooling, Shape, Size, Source, Window};
 
 /// Which output to take, and how to give samples of mixed sizes codes of one length.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -158,6 +158,9 @@ impl Encoder<'_> {
             Vec::new,
             |dense, first| {
                 let stack = first..samples.end.min(first + self.stacked);
+                if let Some(rows) = self.already_sparse(stack.clone())? {
+                    return Ok(rows);
+                }
                 dense.clear();
                 dense.resize(stack.len() * width, 0.0);
                 self.write(stack, dense)?;
@@ -167,6 +170,27 @@ impl Encoder<'_> {
             },
         );
         Ok(Codes::join(width, &stacks.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?))
+    }
+
+    /// The codes of small samples whose top layer gives only its non-zeros, with no dense copy.
+    fn already_sparse(&self, samples: Range<usize>) -> Result<Option<SparseRows>> {
+        let top = &self.stack.layers[self.stack.layers.len() - 1];
+        if self.pooler.is_some() || self.stacked == 1 || !top.is_output_sparse() {
+            return Ok(None);
+        }
+        let input = self.input.read(self.source, samples.clone())?;
+        let map = self.stack.window(&input, Window::whole(self.stack.grid(input.window.dims)));
+        let Cells::Sparse(cells) = &map.cells else { unreachable!("the output is sparse") };
+        let (nodes, mut rows) = (cells.len() / samples.len(), SparseRows::new(self.shape.values()));
+        for (first, index) in (0..).step_by(nodes).zip(samples) {
+            for node in 0..nodes {
+                let (columns, values) = cells.entries(first + node);
+                rows.append(columns, values, (node * map.channels) as u32);
+            }
+            check_result(rows.open_values()).map_err(|error| error.at(self.source.name(index)))?;
+            rows.end_row();
+        }
+        Ok(Some(rows.compact()))
     }
 
     fn check(&self, samples: &Range<usize>) -> Result<()> {

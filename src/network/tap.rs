@@ -35,6 +35,11 @@ impl Layer {
         }
     }
 
+    pub(super) fn is_output_sparse(&self) -> bool {
+        let is_dense = self.recipe.output() == Output::Activations || self.node.batch().is_some();
+        !(is_dense || self.recipe.finishes() || self.complex.is_some())
+    }
+
     /// Reads a window of `cells`, which are the `nodes` unless those are pooled. `below` must hold
     /// all that they see.
     pub(super) fn read(&self, tap: Tap, below: &Map, nodes: Window, cells: Window) -> Map {
