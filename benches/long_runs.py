@@ -158,7 +158,7 @@ def on_dask(folder: Path) -> None:
     rows, held_out = patches(folder, 16, 1_000_000), patches(folder, 16, 50_000, 1)
     models: list[Any] = [
         striate.SphericalClustering(1024, n_draws=24_000_000, compute_labels=False),
-        striate.DictionaryLearning(512, 10, n_draws=12_000_000),
+        striate.DictionaryLearning(512, 10, n_draws=16_000_000),
         striate.ICA(128),
     ]
 

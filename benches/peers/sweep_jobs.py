@@ -193,7 +193,6 @@ def _probe() -> Case:
     def peer(threads: int) -> Any:
         codes = normalize(_call(model, "transform", X, threads))
         return LinearSVC(C=10).fit(codes[:3000], y[:3000]).score(codes[3000:], y[3000:])
-        )
 
     def python(threads: int) -> Any:
         return striate.probe(

@@ -77,9 +77,9 @@ pub struct NodeRecipe {
     /// rules above it keep this many, each once: by default all the rows of a matrix, or 100,000
     /// from a hierarchy's data or a stream.
     pub samples: Option<usize>,
-    /// Inputs between updates of the features. By default up to 1,024 or a dictionary's size, and
-    /// fewer in short runs. ICA
-    /// and the rules above it round it up to a multiple of 192, and choose their own.
+    /// Inputs between updates of the features. By default about 1,024: fewer in short runs, and more
+    /// for very large dictionaries or very long runs of them. ICA and the rules above it round it
+    /// up to a multiple of 192, and choose their own.
     pub batch: Option<usize>,
     /// Spherical rule: how much each threshold falls per input, in (0, 1]. The lower, the fewer
     /// inputs fire.
@@ -232,10 +232,12 @@ impl NodeRecipe {
         let enough = |least| (4 * self.neurons).clamp(least, 1024);
         self.batch.unwrap_or(match (self.samples, self.rule) {
             (Some(samples), Rule::Spherical) => (samples / 160).clamp(1, 1024),
-            // An update costs about as much as coding as many inputs as there are atoms.
-            (Some(samples), Rule::Sparse) => (samples / 80)
-                .clamp(1, enough(256))
-                .max((2 * self.neurons).min(self.neurons.max(1024)).min(samples / 12)),
+            (Some(samples), Rule::Sparse) => {
+                // An update costs about as much as coding as many inputs as there are atoms, and
+                // a very long run loses nothing by making only a few thousand.
+                let repaid = (2 * self.neurons).min(self.neurons.max(1024)).min(samples / 12);
+                (samples / 80).clamp(1, enough(256)).max(repaid).max((samples / 4000).min(8192))
+            }
             (None, Rule::Spherical | Rule::Sparse) => enough(64),
             _ => 1536,
         })

@@ -69,7 +69,8 @@ impl SharedNode {
         let (recipe, mut start) = plan_for(recipe, matrix, features)?;
         matrix.check(matrix.rows.ncols())?;
         if let samples @ 1.. = Self::warm_up(&recipe) {
-            let brief = fit(&NodeRecipe { samples: Some(samples), ..recipe.clone() })?;
+            let batch = recipe.batch.or((samples > 1 << 18).then_some(2048));
+            let brief = fit(&NodeRecipe { samples: Some(samples), batch, ..recipe.clone() })?;
             start = Some(brief.rule.features().clone());
         }
         let draws = MatrixDraws { matrix, shuffle_seed: Some(seed) };
@@ -78,7 +79,7 @@ impl SharedNode {
 
     /// Atoms need many small updates to settle, which the steps are too few to give.
     fn warm_up(recipe: &NodeRecipe) -> usize {
-        let draws = (recipe.run_length() / 16).min(2000 * recipe.neurons);
+        let draws = (recipe.run_length() / 16).min(1000 * recipe.neurons);
         if recipe.rule == Rule::Sparse { draws } else { 0 }
     }
 
