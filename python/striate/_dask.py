@@ -48,6 +48,8 @@ class Plan:
         tasks = int(draws * row_seconds / TASK_SECONDS)
         lanes = max(1, min(len(threads), tasks if is_ica else tasks // FEWEST_STEPS))
         steps = min(max(tasks // lanes // 2, FEWEST_STEPS), MOST_STEPS, draws)
+        # A dictionary's steps cost more to carry, and it needs fewer once it is warmed up.
+        steps = steps * 2 // 5 + 1 if nonzeros else steps
         sample = min(_core.Shared.sample_size(recipe), _shards.SHARD_BYTES // 4 // inputs)
         sample = max(sample, 8 * neurons)
         # ICA's first two steps only take the measure of the rows.

@@ -234,7 +234,7 @@ impl NodeRecipe {
             (Some(samples), Rule::Spherical) => (samples / 160).clamp(1, 1024),
             (Some(samples), Rule::Sparse) => {
                 // An update costs about as much as coding as many inputs as there are atoms, and
-                // a very long run loses nothing by making only a few thousand.
+                // a very long run loses little by making only a few thousand.
                 let repaid = (2 * self.neurons).min(self.neurons.max(1024)).min(samples / 12);
                 (samples / 80).clamp(1, enough(256)).max(repaid).max((samples / 4000).min(8192))
             }
