@@ -99,7 +99,9 @@ fn find(root: Option<&Path>, names: &[&str], page: &mut Page) -> Result<Option<D
         page.say(format_args!("- No {} folder: shipped data stands in for it.", names[0]));
         return Ok(None);
     };
-    let data = Dataset::open(&[root.join(folder)], &ReadOptions::default())?;
+    // Olshausen's scenes come as one MATLAB array, with the pictures along its last axis.
+    let axes = (names[0] == "scenes").then(|| "hwn".parse()).transpose()?;
+    let data = Dataset::open(&[root.join(folder)], &ReadOptions { axes, ..Default::default() })?;
     page.say(format_args!("- {}: {} samples.", folder.display(), data.len()));
     Ok(Some(data))
 }
