@@ -46,7 +46,7 @@ impl Codes {
     }
 
     /// The non-zeros of a matrix.
-    pub(crate) fn from_dense(matrix: ArrayView2<f32>) -> Self {
+    pub fn from_dense(matrix: ArrayView2<f32>) -> Self {
         let mut rows = SparseRows::new(matrix.ncols());
         for row in matrix.rows() {
             rows.push(Row::Dense(

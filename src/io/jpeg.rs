@@ -7,7 +7,7 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::picture::{Failure, Page, check_size, page};
+use super::picture::{Failure, Page, check_held, check_size, page};
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Page, Failure> {
     let options = DecoderOptions::default()
@@ -19,6 +19,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Page, Failure> {
     let (width, height) = decoder.dimensions().ok_or("it has no size")?;
     let grey = decoder.input_colorspace() == Some(ColorSpace::Luma);
     check_size(height, width, if grey { 1 } else { 3 })?;
+    check_held(height, width, bytes)?;
     decoder.set_options(options.jpeg_set_out_colorspace(if grey {
         ColorSpace::Luma
     } else {

@@ -89,6 +89,16 @@ pub(super) fn check_size(height: usize, width: usize, channels: usize) -> Result
     Ok(Shape::new(&[height, width, channels]).map(drop)?)
 }
 
+/// The decoders of GIF and JPEG fill the whole picture before they find that its data is not there.
+/// Neither format packs 4,096 pixels into a byte, though a small GIF may be mostly empty screen.
+pub(super) fn check_held(height: usize, width: usize, bytes: &[u8]) -> Result<(), Failure> {
+    if height * width <= bytes.len().saturating_mul(4096).max(1 << 24) {
+        return Ok(());
+    }
+    Err(format!("it claims {height}x{width} pixels, which its {} bytes cannot hold", bytes.len())
+        .into())
+}
+
 fn decode(
     bytes: Vec<u8>,
     format: ImageFormat,
@@ -104,6 +114,9 @@ fn decode(
     let mut decoder = ImageReader::with_format(Cursor::new(&bytes), format).into_decoder()?;
     let (width, height) = decoder.dimensions();
     check_size(height as usize, width as usize, decoder.color_type().channel_count().into())?;
+    if format == ImageFormat::Gif {
+        check_held(height as usize, width as usize, &bytes)?;
+    }
     let orientation = decoder.orientation()?.to_exif();
     let Some(frames) = animation(&bytes, format)? else {
         let profile = decoder.icc_profile().ok().flatten();

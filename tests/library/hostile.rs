@@ -8,7 +8,7 @@ use proptest::test_runner::RngSeed;
 use striate::{Hierarchy, Recipe, Sample};
 
 use crate::exercise;
-use crate::support::normal;
+use crate::support::{assert_refused, normal};
 
 /// Those called `whole` are what fuzzing starts from, and the rest are what it found.
 #[test]
@@ -23,6 +23,9 @@ fn whole_files_open_and_damaged_ones_are_refused() {
         std::fs::write(&copy, &bytes).unwrap();
         let opened = exercise::file(&copy);
         assert_eq!(opened.is_ok(), name.starts_with("whole"), "{name}: {opened:?}");
+        if name.starts_with("vast") {
+            assert_refused(opened, &["bytes cannot hold"]);
+        }
         for len in (0..bytes.len()).step_by(bytes.len() / 40 + 1) {
             std::fs::write(&copy, &bytes[..len]).unwrap();
             let _ = exercise::file(&copy);
