@@ -89,7 +89,7 @@ impl Gabor {
     ///
     /// # Errors
     /// If the sample has fewer than two grid axes, or as [`Gabor::fit`].
-    pub(crate) fn of_sample(sample: &Sample) -> Result<Self> {
+    pub fn of_sample(sample: &Sample) -> Result<Self> {
         let (shape, values) = (sample.shape(), sample.values());
         if shape.axes < 2 {
             return Err(Error::data(
