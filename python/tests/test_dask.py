@@ -37,8 +37,8 @@ def sorted_clusters():
 
 def test_shards_hold_each_row_once_and_mix_the_chunks(client, short_tasks):
     X = da.arange(60_000, chunks=1000)[:, None]
-    lanes = _shards.deal(client, X, 50_000, list(client.nthreads()), 0)
-    shards = [(shard.count, shard.rows.result()) for lane in lanes for shard in lane]
+    dealt = _shards.deal(client, X, 50_000, list(client.nthreads()), 0)
+    shards = [(shard.count, shard.rows.result()) for shard in dealt]
     assert len(np.unique(np.concatenate([rows for _, rows in shards]))) == 50_000
     assert all(count == len(rows) and abs(rows[:999].mean() - 3e4) < 2e3 for count, rows in shards)
 

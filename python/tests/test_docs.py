@@ -29,7 +29,7 @@ def files(tmp_path_factory, digits, program):
         (folder / name).mkdir()
     for name in ("photos", "more-photos", "data/photos"):
         Image.fromarray(camera[80:240, 160:320]).save(folder / name / "face.png")
-    shutil.copytree(folder / "photos", folder / "data-sets/scenes")
+    shutil.copytree(ROOT / "data/photos", folder / "data-sets/scenes")
     pan = np.stack([camera[100 + t : 140 + t, 180 + t : 220 + t] for t in range(60)])
     np.save(folder / "clips/pan.npy", pan)
     for name in ("noisy", "scratched"):
