@@ -35,11 +35,13 @@ impl Bank {
         Self::of_first(weights, weights.len())
     }
 
+    pub fn zeros(neurons: usize, inputs: usize) -> Self {
+        Self { lines: vec![Line::default(); neurons.div_ceil(LANES) * inputs], inputs, neurons }
+    }
+
     /// Packs the first `neurons` rows of `weights`.
     pub fn of_first(weights: &DenseRows, neurons: usize) -> Self {
-        let inputs = weights.width();
-        let lines = vec![Line::default(); neurons.div_ceil(LANES) * inputs];
-        let mut bank = Self { lines, inputs, neurons };
+        let mut bank = Self::zeros(neurons, weights.width());
         bank.repack(weights);
         bank
     }
@@ -113,8 +115,7 @@ impl Bank {
 
     /// Packs the transpose of `rows`, so that a product with it is a weighted sum of them.
     pub fn of_columns(rows: &DenseRows) -> Self {
-        let lines = vec![Line::default(); rows.stride() / LANES * rows.len()];
-        let mut bank = Self { lines, inputs: rows.len(), neurons: rows.width() };
+        let mut bank = Self::zeros(rows.width(), rows.len());
         rows.iter().enumerate().for_each(|(index, row)| bank.set_input(index, row));
         bank
     }

@@ -7,6 +7,12 @@ use crate::kernel::{DenseRows, Rows, SparseRows, Winner};
 use crate::learn::batch::Batch;
 use crate::signal::Cells;
 
+impl Node {
+    pub(super) fn responds_densely(&self, output: Output) -> bool {
+        output == Output::Activations || self.batch().is_some()
+    }
+}
+
 /// Collects a node's output, block by block.
 pub(super) struct Responder<'a> {
     node: &'a Node,
@@ -105,7 +111,7 @@ impl<'a> Responder<'a> {
     }
 
     pub fn finish(self) -> Cells {
-        if self.output == Output::Activations || self.node.batch().is_some() {
+        if self.node.responds_densely(self.output) {
             Cells::Dense(self.dense)
         } else {
             Cells::Sparse(self.sparse.compact())

@@ -36,7 +36,7 @@ impl Layer {
     }
 
     pub(super) fn is_output_sparse(&self) -> bool {
-        let is_dense = self.recipe.output() == Output::Activations || self.node.batch().is_some();
+        let is_dense = self.node.responds_densely(self.recipe.output());
         !(is_dense || self.recipe.finishes() || self.complex.is_some())
     }
 

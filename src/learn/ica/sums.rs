@@ -15,7 +15,7 @@ pub(super) struct Block {
 
 impl Block {
     pub fn new(width: usize) -> Self {
-        Self { inputs: Bank::new(&DenseRows::zeros(BLOCK, width)), len: 0 }
+        Self { inputs: Bank::zeros(BLOCK, width), len: 0 }
     }
 
     /// Takes `rows` in place of what it had, and leaves them centred and padded.
