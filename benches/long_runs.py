@@ -175,7 +175,9 @@ def on_dask(folder: Path) -> None:
     for model in models:
         fit(model, "one process", rows)
         for workers, lose in [(1, False), (2, False), (2, True)][: 3 if model is models[0] else 2]:
-            with Client(n_workers=workers, threads_per_worker=1, dashboard_address=None) as client:
+            with Client(
+                n_workers=workers, threads_per_worker=1, dashboard_address="127.0.0.1:0"
+            ) as client:
                 np.save("rows.npy", rows)
                 chunks = da.arange(len(rows), chunks=50_000)
                 shape = (chunks.chunks[0], (256,))

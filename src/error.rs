@@ -57,6 +57,20 @@ pub enum Error {
         other: String,
     },
 
+    /// Data is in other units than a model learned from. To convert it, or to say that it is right
+    /// as it is, see [`Described::rescaled`](crate::Described::rescaled).
+    #[error("the data is at another scale than the model's: {problem}")]
+    OtherScale {
+        /// The two scales.
+        problem: String,
+        /// About what the data would have to be multiplied by, if the model knows.
+        factor: Option<f64>,
+    },
+
+    /// An output would replace a file that only [`force`](crate::io::Outputs) does.
+    #[error("{} exists already", .0.display())]
+    WouldReplace(PathBuf),
+
     /// A picture, clip or sound cannot be read, and [`skip_unreadable`](crate::io::ReadOptions) would leave it out.
     #[error(transparent)]
     Unreadable(Box<Error>),

@@ -58,13 +58,14 @@ pub use error::{Error, Result};
 pub use learn::{Convergence, NodeRecipe, Penalty, Rate, Rule, Start, Statistics, VarianceCosts};
 pub use ndarray;
 pub use network::{
-    Association, Colour, Column, Completer, Completion, Encoder, Encoding, HeldOut, Hierarchy,
-    InputRecipe, Layer, LayerRecipe, Node, OnlineHierarchy, OnlineNode, Prediction, Preset,
-    Progress, Recall, Recipe, Reconstruction, SharedNode, Trainer, Transitions, Usage,
+    Applied, Association, Colour, Column, Completer, Completion, Encoder, Encoding, HeldOut,
+    Hierarchy, InputRecipe, Layer, LayerRecipe, Node, OnlineHierarchy, OnlineNode, Prediction,
+    Preset, Progress, Recall, Recipe, Reconstruction, SharedNode, Trainer, Transitions, Usage,
+    match_columns, origin_of,
 };
 pub use signal::{
-    ArraySource, LocalPool, Matrix, Patching, Pool, Pooling, Sample, Shape, Shapes, Size, Source,
-    Whitening,
+    ArraySource, Described, LocalPool, Matrix, Patching, Pool, Pooling, Sample, Shape, Shapes,
+    Size, Source, Whitening,
 };
 
 /// Runs the README's example as a test.

@@ -55,6 +55,9 @@ pub const CLIP_BYTES: u64 = 256 << 30;
 /// Bytes in a table of text.
 pub const TABLE_BYTES: u64 = 2 << 30;
 
+/// Bytes in the names of a model's columns together, or in its annotation.
+pub const NAME_BYTES: usize = 4 << 20;
+
 /// Samples a second, in a sound.
 pub const SAMPLE_RATE: u32 = 10_000_000;
 

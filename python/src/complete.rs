@@ -36,18 +36,17 @@ pub fn complete<'py>(
             prior_weight,
             prior_penalty,
         };
+        let mask_of = |index: usize| mask_of.get(index).copied().unwrap_or(0);
+        let applied = model.0.on_masked(source, |index| masks.get(mask_of(index)).cloned())?;
         let mut alike = HashMap::<_, Vec<usize>>::new();
         for index in 0..source.len() {
-            alike
-                .entry((mask_of.get(index).copied().unwrap_or(0), source.shape(index)))
-                .or_default()
-                .push(index);
+            alike.entry((mask_of(index), applied.shape(index))).or_default().push(index);
         }
         let complete_alike = |((mask, shape), indices): ((usize, _), Vec<usize>)| {
             let completer = model.0.completer(shape, masks.get(mask).cloned(), completion)?;
             indices
                 .into_par_iter()
-                .map(|index| Ok((index, completer.complete(&source.read(index)?)?.output)))
+                .map(|index| Ok((index, completer.complete_in(&applied, index)?.output)))
                 .collect()
         };
         let groups: Vec<Vec<(usize, Sample)>> =

@@ -1,24 +1,64 @@
 //! Whatever Python has, as a source of samples.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use numpy::{PyArrayDyn, PyArrayMethods};
+use numpy::{PyArrayDyn, PyArrayMethods, PyReadonlyArrayDyn};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use rayon::prelude::*;
-use striate::io::{Axes, Dataset, Part, ReadOptions};
-use striate::{ArraySource, Sample, Shape, Shapes, Source};
+use striate::io::{Axes, Dataset, ReadOptions};
+use striate::{ArraySource, Described, Sample, Shape, Shapes, Source};
 
 use crate::work::{raise, run};
 
 /// Files, or arrays that each hold one or more samples.
 #[pyclass(frozen, module = "striate._core")]
-pub struct Data(Held);
+pub struct Data {
+    held: Arc<Held>,
+    columns: Option<Vec<String>>,
+    scale: Option<f64>,
+}
 
 enum Held {
     Files(Dataset),
-    Arrays(Vec<Py<PyArrayDyn<f32>>>, Option<Axes>),
+    Arrays(Vec<Floats>, Option<Axes>),
+}
+
+#[derive(FromPyObject)]
+enum Floats {
+    Single(Py<PyArrayDyn<f32>>),
+    Double(Py<PyArrayDyn<f64>>),
+}
+
+enum Borrowed<'py> {
+    Single(PyReadonlyArrayDyn<'py, f32>),
+    Double(PyReadonlyArrayDyn<'py, f64>),
+}
+
+impl Floats {
+    fn borrow<'py>(&self, py: Python<'py>) -> PyResult<Borrowed<'py>> {
+        Ok(match self {
+            Self::Single(array) => Borrowed::Single(array.bind(py).try_readonly()?),
+            Self::Double(array) => Borrowed::Double(array.bind(py).try_readonly()?),
+        })
+    }
+}
+
+impl Borrowed<'_> {
+    fn source(&self, axes: Option<&Axes>) -> striate::Result<ArraySource<'_>> {
+        match self {
+            Self::Single(array) => ArraySource::new(Axes::arrange(axes, array.as_array())?),
+            Self::Double(array) => ArraySource::of_doubles(Axes::arrange(axes, array.as_array())?),
+        }
+    }
+}
+
+impl From<Held> for Data {
+    fn from(held: Held) -> Self {
+        Self { held: held.into(), columns: None, scale: None }
+    }
 }
 
 fn parse(axes: Option<&str>) -> PyResult<Option<Axes>> {
@@ -28,29 +68,36 @@ fn parse(axes: Option<&str>) -> PyResult<Option<Axes>> {
 #[pymethods]
 impl Data {
     #[staticmethod]
-    fn arrays(arrays: Vec<Py<PyArrayDyn<f32>>>, axes: Option<&str>) -> PyResult<Self> {
-        Ok(Self(Held::Arrays(arrays, parse(axes)?)))
+    fn arrays(arrays: Vec<Floats>, axes: Option<&str>) -> PyResult<Self> {
+        Ok(Held::Arrays(arrays, parse(axes)?).into())
     }
 
+    /// `reading` is the variable, and the grid axes that the samples are known to have.
     #[staticmethod]
     fn files(
         py: Python,
         paths: Vec<PathBuf>,
         axes: Option<&str>,
-        reading: (Option<String>, bool),
+        reading: (Option<String>, Option<usize>),
         training: bool,
         threads: usize,
     ) -> PyResult<Self> {
-        let (variable, frames) = reading;
+        let (variable, grid) = reading;
+        let (frames, sounds) = (grid == Some(3), grid == Some(1));
         let options =
-            ReadOptions { axes: parse(axes)?, variable, frames, ..ReadOptions::default() };
+            ReadOptions { axes: parse(axes)?, variable, frames, sounds, ..ReadOptions::default() };
         let data = run(py, threads, |stop| Dataset::open_until(&paths, &options, stop))?;
-        Ok(Self(Held::Files(if training { data.training_part() } else { data })))
+        Ok(Held::Files(if training { data.training_part() } else { data }).into())
     }
 
     #[staticmethod]
     fn digits() -> Self {
-        Self(Held::Files(Dataset::digits()))
+        Held::Files(Dataset::digits()).into()
+    }
+
+    /// The same samples, with any names for their columns and times any scale.
+    fn described(&self, columns: Option<Vec<String>>, scale: Option<f64>) -> Self {
+        Self { held: self.held.clone(), columns, scale }
     }
 
     /// One array if the samples are of one shape, and otherwise a list of them.
@@ -82,19 +129,14 @@ impl Data {
     }
 
     fn notes(&self) -> Vec<String> {
-        match &self.0 {
+        match &*self.held {
             Held::Files(data) => data.notes().to_vec(),
             Held::Arrays(..) => Vec::new(),
         }
     }
 
-    fn test_part(&self) -> Vec<bool> {
-        let Held::Files(data) = &self.0 else { return Vec::new() };
-        (0..data.len()).map(|index| data.part_of(index) == Some(Part::Test)).collect()
-    }
-
     fn captions(&self, py: Python) -> PyResult<Vec<String>> {
-        match &self.0 {
+        match &*self.held {
             Held::Files(data) => Ok((0..data.len()).map(|index| data.caption(index)).collect()),
             Held::Arrays(..) => self.run(py, 1, |source, _| {
                 Ok((0..source.len()).map(|index| source.name(index)).collect())
@@ -103,7 +145,7 @@ impl Data {
     }
 
     fn labels(&self) -> Vec<Option<&str>> {
-        match &self.0 {
+        match &*self.held {
             Held::Files(data) => (0..data.len()).map(|index| data.label(index)).collect(),
             Held::Arrays(..) => Vec::new(),
         }
@@ -119,21 +161,32 @@ impl Data {
         job: impl FnOnce(&dyn Source, &AtomicBool) -> striate::Result<T> + Send,
     ) -> PyResult<T> {
         let (borrowed, arrays);
-        let parts: Vec<&dyn Source> = match &self.0 {
+        let parts: Vec<&dyn Source> = match &*self.held {
             Held::Files(data) => vec![data],
             Held::Arrays(held, axes) => {
-                borrowed = held
-                    .iter()
-                    .map(|array| array.bind(py).try_readonly())
-                    .collect::<Result<Vec<_>, _>>()?;
-                let sources = borrowed
-                    .iter()
-                    .map(|array| ArraySource::new(Axes::arrange(axes.as_ref(), array.as_array())?));
+                borrowed =
+                    held.iter().map(|array| array.borrow(py)).collect::<PyResult<Vec<_>>>()?;
+                let sources = borrowed.iter().map(|array| array.source(axes.as_ref()));
                 arrays = sources.collect::<striate::Result<Vec<_>>>().map_err(raise)?;
                 arrays.iter().map(|array| array as _).collect()
             }
         };
-        run(py, threads, |stop| job(&Joined { parts, stop }, stop))
+        let (columns, scale) = (self.columns.as_deref(), self.scale);
+        run(py, threads, |stop| {
+            let joined = Joined { parts, stop };
+            let mut source = Described::new(&joined);
+            if let Some(columns) = columns {
+                source = source.named(columns)?;
+            }
+            if let Some(scale) = scale {
+                source = source.rescaled(scale)?;
+            }
+            job(&source, stop)
+        })
+    }
+
+    pub fn dataset(&self) -> Option<&Dataset> {
+        if let Held::Files(data) = &*self.held { Some(data) } else { None }
     }
 }
 
@@ -211,6 +264,19 @@ impl Source for Joined<'_> {
     fn read_frames(&self, index: usize, frames: std::ops::Range<usize>) -> striate::Result<Sample> {
         let (part, inside) = self.locate_unless_stopped(index)?;
         part.read_frames(inside, frames)
+    }
+
+    fn read_doubles(&self, index: usize) -> striate::Result<Option<Vec<f64>>> {
+        let (part, inside) = self.locate_unless_stopped(index)?;
+        part.read_doubles(inside)
+    }
+
+    fn is_quick_to_read(&self) -> bool {
+        true
+    }
+
+    fn columns(&self) -> Option<&[String]> {
+        self.parts.first()?.columns()
     }
 
     fn name(&self, index: usize) -> String {

@@ -10,9 +10,9 @@ use pyo3::prelude::*;
 use rayon::prelude::*;
 use serde_json::json;
 use striate::render::Mosaic;
-use striate::{Column, Encoding, Pool, Pooling, Preset, Sample, Source, Trainer};
+use striate::{Applied, Column, Encoding, Output, Pool, Pooling, Preset, Sample, Source, Trainer};
 
-use crate::arrays::{self, Array, Csr};
+use crate::arrays::{self, Array, Csr, Vector};
 use crate::data::Data;
 use crate::node::Node;
 use crate::work::{raise, run};
@@ -52,8 +52,9 @@ impl Recipe {
         striate::Recipe::from_json(text).map(Self).map_err(raise)
     }
 
-    fn set(&mut self, setting: &str) -> PyResult<()> {
-        self.0.set(setting).map_err(raise)
+    #[pyo3(signature = (*settings))]
+    fn set(&mut self, settings: Vec<String>) -> PyResult<()> {
+        self.0.set_all(&settings).map_err(raise)
     }
 
     fn to_json(&self) -> String {
@@ -65,8 +66,13 @@ impl Recipe {
         self.0.layers[0].node.run_length()
     }
 
-    fn is_for_video(&self) -> bool {
-        self.0.is_for_video()
+    /// The most neurons that its first layer has over so many inputs.
+    fn neurons(&self, inputs: usize) -> usize {
+        self.0.layers[0].node.channels(inputs, Output::Codes)
+    }
+
+    fn grid_axes(&self) -> Option<usize> {
+        self.0.grid_axes()
     }
 
     fn thesis(&self) -> Self {
@@ -127,8 +133,36 @@ impl Hierarchy {
         run(py, 1, |_| striate::Hierarchy::load(path)).map(Self)
     }
 
-    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        run(py, 1, |_| self.0.save(path))
+    fn save(&self, py: Python, path: PathBuf, annotation: Option<String>) -> PyResult<()> {
+        run(py, 1, |_| match annotation.as_deref() == self.0.annotation() {
+            true => self.0.save(path),
+            false => self.0.clone().annotated(annotation)?.save(path),
+        })
+    }
+
+    fn annotation(&self) -> Option<&str> {
+        self.0.annotation()
+    }
+
+    fn column_names(&self) -> Option<&[String]> {
+        self.0.column_names()
+    }
+
+    fn origin(&self) -> Option<&[f64]> {
+        self.0.origin()
+    }
+
+    fn shortfalls(&self, asked: &Recipe) -> Vec<String> {
+        self.0.shortfalls(&asked.0)
+    }
+
+    fn unconverged(&self) -> Vec<String> {
+        self.0.unconverged()
+    }
+
+    /// The node of a model that is nothing more.
+    fn lone_node(&self) -> PyResult<Node> {
+        self.0.clone().try_into().map(Node).map_err(raise)
     }
 
     fn sample_shape(&self) -> Vec<usize> {
@@ -151,13 +185,8 @@ impl Hierarchy {
         Ok(self.0.field(layer).map_err(raise)?.to_vec())
     }
 
-    fn held_out(&self, layer: usize) -> PyResult<Option<(f64, f64)>> {
-        Ok(self
-            .0
-            .layer(layer)
-            .map_err(raise)?
-            .held_out()
-            .map(|held_out| (held_out.cosine, held_out.error)))
+    fn held_out(&self, layer: usize) -> PyResult<String> {
+        Ok(json!(self.0.layer(layer).map_err(raise)?.held_out()).to_string())
     }
 
     fn filter<'py>(&self, py: Python<'py>, layer: usize, neuron: usize) -> PyResult<Array<'py>> {
@@ -180,6 +209,11 @@ impl Hierarchy {
             _ => Mosaic::of_features,
         };
         run(py, threads, |_| Ok(draw(&self.0, layer)?.to_png()))
+    }
+
+    /// Refuses data that does not suit it.
+    fn check(&self, py: Python, data: &Data, threads: usize) -> PyResult<()> {
+        data.run(py, threads, |source, _| self.0.on(source).map(drop))
     }
 
     /// The shape that a row of codes reshapes to.
@@ -215,6 +249,18 @@ impl Hierarchy {
         Ok(arrays::csr(py, codes))
     }
 
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        data: &Data,
+        options: Options,
+        threads: usize,
+    ) -> PyResult<Vector<'py, isize>> {
+        let neurons =
+            data.run(py, threads, |source, _| self.0.predict(source, encoding(&options)?))?;
+        Ok(bytemuck::cast_vec(neurons).into_pyarray(py))
+    }
+
     fn decode<'py>(
         &self,
         py: Python<'py>,
@@ -222,8 +268,9 @@ impl Hierarchy {
         layer: usize,
         threads: usize,
     ) -> PyResult<Vec<Array<'py>>> {
-        let inputs = outputs
-            .run(py, threads, |source, _| each(source, |output| self.0.decode(layer, output)))?;
+        let inputs = outputs.run(py, threads, |source, _| {
+            each(source, |index| self.0.decode(layer, &source.read(index)?))
+        })?;
         Ok(inputs.into_iter().map(|input| arrays::sample(py, input)).collect())
     }
 
@@ -235,13 +282,12 @@ impl Hierarchy {
         layer: usize,
         threads: usize,
     ) -> PyResult<(Vec<Array<'py>>, f64)> {
-        let rebuild = |sample: &Sample| {
-            self.0
-                .reconstruct(layer, sample)
+        let rebuilt = self.each(py, data, threads, |applied, index| {
+            applied
+                .reconstruct(layer, index)
                 .map(|rebuilt| (rebuilt.squared_error(), rebuilt.output))
-        };
-        let (errors, outputs): (Vec<f64>, Vec<Sample>) =
-            data.run(py, threads, |source, _| each(source, rebuild))?.into_iter().unzip();
+        })?;
+        let (errors, outputs): (Vec<f64>, Vec<Sample>) = rebuilt.into_iter().unzip();
         let values: usize = outputs.iter().map(|output| output.values().len()).sum();
         Ok((
             outputs.into_iter().map(|output| arrays::sample(py, output)).collect(),
@@ -251,6 +297,20 @@ impl Hierarchy {
 }
 
 impl Hierarchy {
+    /// What `map` makes of each sample, once the data is found to suit the model.
+    pub fn each<T: Send>(
+        &self,
+        py: Python,
+        data: &Data,
+        threads: usize,
+        map: impl Fn(&Applied, usize) -> striate::Result<T> + Sync,
+    ) -> PyResult<Vec<T>> {
+        data.run(py, threads, |source, _| {
+            let applied = self.0.on(source)?;
+            each(source, |index| map(&applied, index))
+        })
+    }
+
     fn column(&self, layer: usize, neuron: usize) -> PyResult<Column<'_>> {
         let columns = self.0.columns(layer).map_err(raise)?;
         columns.get(neuron).copied().ok_or_else(|| {
@@ -259,9 +319,9 @@ impl Hierarchy {
     }
 }
 
-pub fn each<T: Send>(
+fn each<T: Send>(
     source: &dyn Source,
-    map: impl Fn(&Sample) -> striate::Result<T> + Sync,
+    map: impl Fn(usize) -> striate::Result<T> + Sync,
 ) -> striate::Result<Vec<T>> {
-    (0..source.len()).into_par_iter().map(|index| map(&source.read(index)?)).collect()
+    (0..source.len()).into_par_iter().map(&map).collect()
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use serde_json::json;
+use striate::io::{AtomicFile, Outputs};
 use striate::render::{self, Examples};
 use striate::task::{Labels, Probe};
 
@@ -17,7 +18,7 @@ type Known = (Vec<String>, Option<Vec<bool>>, Option<Vec<String>>);
 /// The loss, the penalty, the seed, and whether to score the controls.
 type Settings = (String, Option<f64>, u64, bool);
 
-/// The score, and then each control's, as JSON.
+/// As JSON: the score and then each control's, by name, and the notes.
 #[pyfunction]
 pub fn probe(
     py: Python,
@@ -33,14 +34,21 @@ pub fn probe(
         let labels = match (Labels::new(&classes)?, groups, is_test) {
             (labels, Some(groups), _) => labels.with_groups(&groups)?,
             (labels, None, Some(is_test)) => labels.with_test(&is_test)?,
-            (labels, None, None) => labels,
+            (labels, None, None) => match data.dataset() {
+                Some(files) => labels.with_parts_of(files)?,
+                None => labels,
+            },
         };
         let mut probe = Probe::new(&model.0, source, &labels);
         (probe.encoding, probe.loss) = (encoding(&options)?, loss.parse()?);
         (probe.penalty, probe.seed, probe.stop) = (penalty, seed, Some(stop));
         let mut scores = vec![(String::new(), probe.score()?)];
+        let mut notes = labels.notes().to_vec();
         for control in probe.controls().into_iter().filter(|_| controls) {
-            scores.push((control.to_string(), probe.score_control(control)?));
+            match probe.try_control(control)? {
+                Ok(score) => scores.push((control.to_string(), score)),
+                Err(problem) => notes.push(format!("No score for {control}: {problem}.")),
+            }
         }
         let entries = scores.into_iter().map(|(name, score)| {
             json!([name, {
@@ -51,9 +59,10 @@ pub fn probe(
                 "n_features": score.features,
                 "penalty": score.penalty,
                 "validation_error": score.validation_error,
+                "scored_on": labels.holdout(),
             }])
         });
-        Ok(serde_json::Value::from_iter(entries).to_string())
+        Ok(json!([Vec::from_iter(entries), notes]).to_string())
     })
 }
 
@@ -89,7 +98,14 @@ impl Report {
         &self.0.csv
     }
 
-    fn save(&self, path: PathBuf) -> PyResult<()> {
-        self.0.save(path).map_err(raise)
+    fn save(&self, path: PathBuf, force: bool) -> PyResult<()> {
+        self.0.save_under(path, &Outputs { force, ..Outputs::default() }).map_err(raise)
     }
+}
+
+/// Writes a result that the caller named.
+#[pyfunction]
+pub fn write_result(path: PathBuf, bytes: &[u8]) -> PyResult<()> {
+    let checked = Outputs::default().check_named(&path);
+    checked.and_then(|()| AtomicFile::write_bytes(path, bytes)).map_err(raise)
 }

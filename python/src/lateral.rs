@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::arrays::{self, Array, Vector};
 use crate::data::Data;
-use crate::hierarchy::{Hierarchy, each};
+use crate::hierarchy::Hierarchy;
 use crate::node::Node;
 use crate::work::raise;
 
@@ -79,9 +79,8 @@ impl Sublayers {
         data: &Data,
         threads: usize,
     ) -> PyResult<Vec<Bound<'py, PyArrayDyn<isize>>>> {
-        let winners = data.run(py, threads, |source, _| {
-            each(source, |sample| self.model().winners(self.layer, sample))
-        })?;
+        let winners = (self.model.get())
+            .each(py, data, threads, |applied, index| applied.winners(self.layer, index))?;
         Ok(winners.iter().map(|winners| arrays::neurons(winners).into_pyarray(py)).collect())
     }
 
@@ -91,9 +90,8 @@ impl Sublayers {
         data: &Data,
         threads: usize,
     ) -> PyResult<Vec<Array<'py>>> {
-        let outputs = data.run(py, threads, |source, _| {
-            each(source, |sample| self.model().simple_output(self.layer, sample))
-        })?;
+        let outputs = (self.model.get())
+            .each(py, data, threads, |applied, index| applied.simple_output(self.layer, index))?;
         Ok(outputs.into_iter().map(|output| arrays::sample(py, output)).collect())
     }
 }

@@ -27,7 +27,7 @@ mod _core {
     #[pymodule_export]
     use crate::hierarchy::{Hierarchy, Recipe, presets};
     #[pymodule_export]
-    use crate::jobs::{Report, probe};
+    use crate::jobs::{Report, probe, write_result};
     #[pymodule_export]
     use crate::lateral::Sublayers;
     #[pymodule_export]
@@ -35,13 +35,13 @@ mod _core {
     #[pymodule_export]
     use crate::patches::{assemble_patches, count_patches, extract_patches};
     #[pymodule_export]
-    use crate::restore::{denoise, estimate_sigma, inpaint};
+    use crate::restore::{denoise, estimate_sigma, inpaint, marked};
     #[pymodule_export]
     use crate::shared::Shared;
     #[pymodule_export]
     use crate::stream::Stream;
     #[pymodule_export]
-    use crate::table::{cluster_table, read_table};
+    use crate::table::{cluster_table, label_notes, match_columns, origin_of, read_table};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use numpy::{IntoPyArray, PyArray2};
 use pyo3::prelude::*;
 use serde_json::json;
-use striate::{Matrix, OnlineNode};
+use striate::{Matrix, OnlineNode, Output, Rule};
 
 use crate::arrays::{self, Csr, Mask, Rows, Vector, Winners};
 use crate::hierarchy::{Hierarchy, Recipe};
@@ -42,8 +42,17 @@ impl Node {
         .map(Self)
     }
 
-    fn as_hierarchy(&self) -> Hierarchy {
-        Hierarchy(self.0.clone().into())
+    /// A model whose output is the estimator's `transform`, told what the estimator knows of the rows.
+    #[pyo3(signature = (columns=None, origin=None))]
+    fn as_hierarchy(
+        &self,
+        columns: Option<Vec<String>>,
+        origin: Option<Vec<f64>>,
+    ) -> PyResult<Hierarchy> {
+        let is_spherical = self.0.recipe().rule == Rule::Spherical;
+        let output = if is_spherical { Output::Activations } else { Output::Codes };
+        let model = striate::Hierarchy::of_node(self.0.clone(), output);
+        model.and_then(|model| model.described(columns, origin)).map(Hierarchy).map_err(raise)
     }
 
     fn resume(&self) -> Online {
@@ -133,6 +142,11 @@ impl Node {
     fn energies<'py>(&self, py: Python<'py>, rows: Rows, threads: usize) -> PyResult<Table<'py>> {
         let rows = Matrix::from(rows.as_array());
         Ok(run(py, threads, |stop| self.0.energies(rows.stopping_on(stop)))?.into_pyarray(py))
+    }
+
+    /// Refuses rows in other units than it learned from.
+    fn check_scale(&self, rows: Rows, mask: Mask) -> PyResult<()> {
+        self.0.check_scale(arrays::matrix(&rows, &mask)).map_err(raise)
     }
 
     fn code<'py>(

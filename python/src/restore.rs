@@ -1,11 +1,11 @@
 //! Denoising and inpainting. Images are height × width × channels, in one of four types.
 
-use numpy::{IntoPyArray, PyReadonlyArray2, PyReadonlyArray3};
+use numpy::{IntoPyArray, PyArrayDyn, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use striate::task::{Denoiser, Inpainter};
 
 use crate::hierarchy::Hierarchy;
-use crate::work::run;
+use crate::work::{raise, run};
 
 #[derive(FromPyObject)]
 pub enum Image<'py> {
@@ -30,6 +30,7 @@ macro_rules! with_view {
     };
 }
 
+/// The image, the noise's size, and whether that is in doubt.
 #[pyfunction]
 pub fn denoise<'py>(
     py: Python<'py>,
@@ -39,12 +40,12 @@ pub fn denoise<'py>(
     fast: bool,
     seed: u64,
     threads: usize,
-) -> PyResult<Bound<'py, PyAny>> {
+) -> PyResult<(Bound<'py, PyAny>, f64, bool)> {
     let denoiser =
         Denoiser { sigma, model: model.map(|model| &model.0), fast, seed, ..Denoiser::default() };
     with_view!(image, view => {
         let found = run(py, threads, |stop| Denoiser { stop: Some(stop), ..denoiser }.denoise(view))?;
-        Ok(found.image.into_pyarray(py).into_any())
+        Ok((found.image.into_pyarray(py).into_any(), found.sigma, found.is_doubtful))
     })
 }
 
@@ -68,4 +69,12 @@ pub fn inpaint<'py>(
         let filled = run(py, threads, |stop| Inpainter { stop: Some(stop), ..inpainter }.inpaint(view, missing))?;
         Ok(filled.into_pyarray(py).into_any())
     })
+}
+
+#[pyfunction]
+pub fn marked<'py>(
+    py: Python<'py>,
+    levels: PyReadonlyArrayDyn<f64>,
+) -> PyResult<Bound<'py, PyArrayDyn<bool>>> {
+    Ok(striate::io::marked(levels.as_array()).map_err(raise)?.into_pyarray(py))
 }

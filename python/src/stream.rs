@@ -22,8 +22,12 @@ impl Stream {
     }
 
     #[staticmethod]
-    fn resume(model: &Hierarchy) -> PyResult<Self> {
-        OnlineHierarchy::resume(model.0.clone()).map(Self).map_err(raise)
+    fn resume(model: &Hierarchy, scale: Option<f64>) -> PyResult<Self> {
+        let online = OnlineHierarchy::resume(model.0.clone()).map_err(raise)?;
+        match scale {
+            Some(scale) => online.rescaled(scale).map(Self).map_err(raise),
+            None => Ok(Self(online)),
+        }
     }
 
     fn step<'py>(

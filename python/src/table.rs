@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
 use striate::io::{Table, TableOptions};
-use striate::task::TableClusterer;
+use striate::task::{Classes, TableClusterer};
 
 use crate::arrays::Vector;
-use crate::work::run;
+use crate::work::{raise, run};
 
 /// The numbers, their names, the other columns, the labels, each row's place, and the notes.
 type Columns<'py> = (
@@ -71,4 +71,19 @@ pub fn cluster_table<'py>(
     })?;
     let clusters = found.clusters.mapv(usize::cast_signed).into_pyarray(py);
     Ok((clusters, found.cosines.into_pyarray(py), found.outliers.into_pyarray(py), accuracy))
+}
+
+#[pyfunction]
+pub fn label_notes(labels: Vec<String>) -> Vec<String> {
+    Classes::of(&labels).notes
+}
+
+#[pyfunction]
+pub fn match_columns(expected: Vec<String>, found: Vec<String>) -> PyResult<Vec<usize>> {
+    striate::match_columns(&expected, &found).map_err(raise)
+}
+
+#[pyfunction]
+pub fn origin_of(rows: PyReadonlyArray2<f64>) -> Option<Vec<f64>> {
+    striate::origin_of(rows.as_array())
 }

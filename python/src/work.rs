@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::exceptions::{PyFileExistsError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -17,6 +17,13 @@ pub fn raise(error: striate::Error) -> PyErr {
         }
         striate::Error::MixedSizes { .. } => {
             PyValueError::new_err(format!("{error}; set pool or resize"))
+        }
+        striate::Error::OtherScale { factor, .. } => PyValueError::new_err(format!(
+            "{error}; set scale to multiply it{}, or scale=1 if it is right as it is",
+            factor.map(|factor| format!(" by about {factor}")).unwrap_or_default()
+        )),
+        striate::Error::WouldReplace(_) => {
+            PyFileExistsError::new_err(format!("{error}; pass force=True to replace it"))
         }
         striate::Error::NoFfmpeg(_) => PyOSError::new_err(error.to_string()),
         _ => {

@@ -51,6 +51,8 @@ class SphericalClustering(ClusterMixin, DrawingEstimator):
     node_ : Node
     """
 
+    _rules = ("spherical",)
+
     def __init__(
         self,
         n_clusters: int = 8,

@@ -5,6 +5,8 @@ import functools
 import json
 import numbers
 import os
+import sys
+import warnings
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,6 +39,41 @@ def floats(values: ArrayLike, name: str) -> Floats:
             return array.astype(np.float32)
     except TypeError as error:
         raise ValueError(f"{name}: expected real numbers ({error})") from None
+
+
+def is_wide(dtype: np.dtype[Any]) -> bool:
+    """Whether it has more digits than float32."""
+    return dtype.kind in "iuf" and dtype.itemsize >= (8 if dtype.kind == "f" else 4)
+
+
+def doubles(values: ArrayLike) -> NDArray[np.float64]:
+    return np.require(values, np.float64, "A")
+
+
+def column_names(X: object) -> list[str] | None:
+    """Those of a data frame, if they are all text."""
+    names = list(getattr(X, "columns", []))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def labels(values: ArrayLike) -> list[str]:
+    """As text, which is empty where there is none."""
+    return ["" if label is None else str(label) for label in np.ravel(values)]
+
+
+def sides(size: int | str | list[int]) -> tuple[int, int]:
+    """The height and width of a size, as a recipe writes it."""
+    lengths = size if isinstance(size, list) else str(size).split("x")
+    return int(lengths[0]), int(lengths[-1])
+
+
+def warn(notes: list[str], category: type[Warning] = UserWarning) -> None:
+    """At the line of the first caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    for note in notes:
+        warnings.warn(note, category, stacklevel=level)
 
 
 def is_dask(values: object) -> bool:

@@ -19,6 +19,13 @@ TASK_SECONDS = 0.2
 FEWEST_STEPS, MOST_STEPS = 100, 2000
 MERGED_AT_ONCE = 8
 
+# Even with no dashboard, the scheduler and each worker serve HTTP, by default on every interface.
+ON_LOOPBACK: dict[str, Any] = {
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    "worker_dashboard_address": "127.0.0.1:0",
+}
+
 # Statistics, and the thresholds of the lanes that they came from.
 Lesson: TypeAlias = tuple[bytes, list[list[float]]]
 # Some shards, and the rows to take from each.
@@ -39,7 +46,7 @@ class Plan:
     @classmethod
     def of(cls, recipe: _core.Recipe, shape: tuple[int, int], threads: list[int]) -> "Plan":
         layer, (count, inputs) = json.loads(recipe.to_json())["layer"][0], shape
-        neurons, is_ica = layer["neurons"], layer["rule"] not in ("spherical", "sparse")
+        neurons, is_ica = recipe.neurons(inputs), layer["rule"] not in ("spherical", "sparse")
         # As measured on a fast core, so that few tasks take less than planned.
         nonzeros = (layer["nonzeros"] or 10) if layer["rule"] == "sparse" else 0
         work = neurons * (2 * inputs + 5 * nonzeros**2 + 50 * nonzeros) + 40 * inputs + 4000
@@ -74,7 +81,7 @@ def fit(recipe: _core.Recipe, X: Any, start: Floats | None, threads: int) -> _co
         if len(shards) == 1:
             alone = client.submit(_fit_alone, recipe.to_json(), shards[0].rows, start, pure=False)
             model: _core.Hierarchy = alone.result()
-            return model.node(1)
+            return model.lone_node()
         sample = _shards.sample(client, shards, plan.sample)
         leader = _core.Shared.start(recipe, sample, start, threads)
         return _lead(client, plan, shards, leader, sample, threads)
@@ -87,7 +94,7 @@ def _client() -> Iterator[Client]:
         try:
             client = get_client()
         except ValueError:
-            client = stack.enter_context(Client(processes=False, dashboard_address=None))
+            client = stack.enter_context(Client(processes=False, **ON_LOOPBACK))
         yield client
 
 

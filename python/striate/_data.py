@@ -1,7 +1,6 @@
 """Arrays, lists of arrays and files as samples."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -49,20 +48,19 @@ def load(
     labels : list of str or None
     """
     threads = _convert.threads(n_threads)
-    data = from_files(paths, axes, (variable, frames), False, threads)
+    data = from_files(paths, axes, (variable, 3 if frames else None), False, threads)
     return data.samples(threads), data.labels()
 
 
 def from_files(
     paths: Sequence[Path],
     axes: str | None,
-    reading: tuple[str | None, bool],
+    reading: tuple[str | None, int | None],
     training: bool,
     threads: int,
 ) -> _core.Data:
     data = _core.Data.files(paths, axes, reading, training, threads)
-    for note in data.notes():
-        warnings.warn(note.split("; --")[0], stacklevel=3)
+    _convert.warn([note.split("; --")[0] for note in data.notes()])
     return data
 
 
@@ -92,13 +90,20 @@ def from_samples(
         letters, arrays = "hwc", [np.atleast_3d(array) for array in arrays]
     else:
         letters = {1: "t", 3: "thw"}.get(arrays[0].ndim, "thwc")
-    return _core.Data.arrays([scaled(array, "h" in letters) for array in arrays], letters)
+    return _core.Data.arrays([held(array, "h" in letters) for array in arrays], letters)
 
 
 def from_array(array: ArrayLike, axes: str | None) -> _core.Data:
     values = np.asanyarray(array)
     is_picture = values.ndim > 2 if axes is None else "h" in axes.lower()
-    return _core.Data.arrays([scaled(values, is_picture)], axes)
+    return _core.Data.arrays([held(values, is_picture)], axes)
+
+
+def held(array: NDArray[Any], is_picture: bool) -> NDArray[np.floating]:
+    """As :func:`scaled`, but in float64 if float32 might round away detail far from zero."""
+    if _convert.is_wide(array.dtype) and not np.ma.is_masked(array):
+        return _convert.doubles(array)
+    return scaled(array, is_picture)
 
 
 def scaled(array: NDArray[Any], is_picture: bool) -> Floats:

@@ -46,8 +46,9 @@ class DictionaryLearning(DrawingEstimator):
     transform_algorithm : {"omp", "lasso_lars", "lasso_cd"}, optional
     transform_n_nonzero_coefs : int, optional
     transform_alpha : float, optional
-        As in scikit-learn, these make ``transform`` code in another way than learning did. Both
-        lasso names give the same exact minimum.
+        These make ``transform`` code in another way than learning did. Both lasso names give the
+        same exact minimum. Under "omp", ``transform_alpha`` bounds the squared error, as
+        scikit-learn's documentation has it, though its code ignores it there.
     sparse_output : bool
         Whether ``transform`` gives a ``scipy.sparse.csr_array``.
     random_state : int, generator or None
@@ -63,6 +64,8 @@ class DictionaryLearning(DrawingEstimator):
         The passes that ``fit`` began.
     node_ : Node
     """
+
+    _rules = ("sparse",)
 
     def __init__(
         self,
@@ -120,7 +123,7 @@ class DictionaryLearning(DrawingEstimator):
             nonzeros=nonzeros,
             alpha=self.alpha,
             max_error=self.max_error,
-            selection=self.selection,
+            selection=self.selection if self.alpha is None else None,
             positive=self.positive_code,
             positive_atoms=self.positive_dict,
             samples=self.n_draws,
@@ -168,7 +171,7 @@ class DictionaryLearning(DrawingEstimator):
     @lazily("_n_features_out")
     def transform(self, X: ArrayLike, mask: ArrayLike | None = None) -> Floats | sparse.csr_array:
         """The code of each row, of shape (n_samples, n_components)."""
-        codes = self._codes(self._rows(X), mask)
+        codes = self._codes(self._rows(self._in_order(X, mask)), mask)
         return codes if self.sparse_output else codes.toarray()
 
     def inverse_transform(self, X: ArrayLike | sparse.sparray) -> Floats:
@@ -199,6 +202,8 @@ class DictionaryLearning(DrawingEstimator):
             "positive": self.positive_code,
             "n_threads": self._threads or None,
         }
+        if self._transforms_by_lasso() or self.transform_alpha is not None:
+            self._node.check_scale(rows, _convert.observed(mask, rows))
         if self._transforms_by_lasso():
             alpha = self.alpha if self.transform_alpha is None else self.transform_alpha
             if alpha is None:
@@ -210,7 +215,6 @@ class DictionaryLearning(DrawingEstimator):
             and (self.transform_algorithm is None or self.alpha is None)
         ):
             return _convert.csr(self._node.code(rows, _convert.observed(mask, rows), self._threads))
-        # In scikit-learn's pursuit, transform_alpha bounds the squared error, whatever the count.
         if self.transform_alpha is not None:
             return omp(
                 rows,

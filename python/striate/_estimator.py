@@ -2,21 +2,24 @@
 
 import copy
 import functools
+import json
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import _convert, _core, _data
+from . import _convert, _core, _data, _saved
 from ._convert import Floats, RandomState
-from ._names import Method, in_own_terms
+from ._learning import Learning, turn
+from ._names import PARAMETERS, Method, in_own_terms
 from ._parts import Node
 
 Self = TypeVar("Self", bound="BatchEstimator")
+Loaded = TypeVar("Loaded", bound="NodeEstimator")
 
 
 def lazily(columns: str | None = None) -> Callable[[Method], Method]:
@@ -31,6 +34,7 @@ def lazily(columns: str | None = None) -> Callable[[Method], Method]:
             if not _convert.is_dask(X):
                 return method(self, X, *args, **options)
             _refuse_mask(next(iter([*args, *options.values()]), None))
+            # The copy has the node as it is now, whatever this estimator learns later.
             X, on_worker = self._lazy_rows(X).rechunk({1: -1}), copy.copy(self)
             on_worker.__dict__.pop("labels_", None)
             # Dask runs a task on each of a worker's threads.
@@ -77,45 +81,49 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _threads(self) -> int:
         return _convert.threads(self.n_jobs if self.n_threads is None else self.n_threads)
 
-    def _rows(self, X: ArrayLike, reset: bool = False) -> Floats:
+    def _checked(self, X: ArrayLike, reset: bool = False) -> NDArray[Any]:
+        """A matrix in its own dtype, with any named columns in the order that they were learned in."""
         if not reset:
             check_is_fitted(self)
+            X = self._in_order(X)
         if np.ma.is_masked(X):
             _convert.floats(X, "X")
         # The core finds NaN faster, and names its row and column.
-        return _convert.floats(validate_data(self, X, reset=reset, ensure_all_finite=False), "X")
+        return cast(NDArray[Any], validate_data(self, X, reset=reset, ensure_all_finite=False))
 
+    def _rows(self, X: ArrayLike, reset: bool = False) -> Floats:
+        return _convert.floats(self._checked(X, reset), "X")
 
-class Learning:
-    """A node, or a stream that gives one when asked. It pickles as the model file's bytes."""
+    @property
+    def _columns(self) -> list[str] | None:
+        names = getattr(self, "feature_names_in_", None)
+        return None if names is None else list(names)
 
-    def __init__(self, state: _core.Node | _core.Online) -> None:
-        self._node = state if isinstance(state, _core.Node) else None
-        self._stream = state if isinstance(state, _core.Online) else None
+    def _in_order(self, X: Any, mask: object = None) -> Any:
+        found = _convert.column_names(X)
+        if found is None or self._columns in (None, found):
+            return X
+        names = [found[at] for at in _core.match_columns(self._columns or [], found)]
+        if mask is not None:
+            raise ValueError(
+                "mask: found X with other columns than were learned from, or in another order;"
+                " expected the same, so that the mask fits both"
+            )
+        return X[names]
 
-    def node(self, threads: int = 1) -> _core.Node:
-        if self._node is None:
-            assert self._stream is not None
-            self._node = self._stream.node(threads)
-        return self._node
-
-    def stream(self) -> _core.Online:
-        """The stream, which the caller is about to feed."""
-        self._stream = self._stream or self.node().resume()
-        self._node = None
-        return self._stream
-
-    def __getstate__(self) -> _core.Hierarchy:
-        return self.node().as_hierarchy()
-
-    def __setstate__(self, model: _core.Hierarchy) -> None:
-        self._node, self._stream = model.node(1), None
+    def _name_columns(self, names: list[str] | None) -> None:
+        if names is not None:
+            self.feature_names_in_ = np.array(names, dtype=object)
+            self.n_features_in_ = len(names)
 
 
 class NodeEstimator(Estimator):
     """An estimator that is one node."""
 
     random_state: RandomState
+    _rules: ClassVar[tuple[str, ...]]
+    # Subtracted from rows before they are narrowed to float32.
+    _origin: list[float] | None = None
 
     def _recipe(self, n_features: int) -> _core.Recipe:
         raise NotImplementedError
@@ -145,46 +153,63 @@ class NodeEstimator(Estimator):
             raise ImportError("fitting a Dask array needs: pip install striate[dask]") from error
         rows = self._lazy_rows(X, reset=True)
         self.__dict__.pop("_learning", None)
-        node = _dask.fit(self._recipe_to_fit(rows), rows, self._start(), self._threads)
-        self._learning = Learning(node)
+        recipe = self._planned(self._recipe_to_fit(rows))
+        self._learning = Learning(_dask.fit(recipe, rows, self._start(), self._threads))
         return rows
+
+    def _planned(self, recipe: _core.Recipe) -> _core.Recipe:
+        """Is shown the recipe that learning is about to start with."""
+        return recipe
+
+    def _review(self, node: _core.Node) -> None:
+        """Is shown each node that is learned."""
 
     @in_own_terms
     def _fit(self, X: ArrayLike, mask: ArrayLike | None = None) -> Any:
-        if _convert.is_dask(X):
-            _refuse_mask(mask)
-            return self._fit_on_cluster(X)
-        rows = self._rows(X, reset=True)
-        self.__dict__.pop("_learning", None)
-        node = _core.Node.fit(
-            self._recipe_to_fit(rows),
-            rows,
-            _convert.observed(mask, rows),
-            self._start(),
-            self._threads,
-        )
-        self._learning = Learning(node)
+        with turn(self):
+            if _convert.is_dask(X):
+                _refuse_mask(mask)
+                rows = self._fit_on_cluster(X)
+            else:
+                rows = self._rows(X, reset=True)
+                self.__dict__.pop("_learning", None)
+                recipe = self._planned(self._recipe_to_fit(rows))
+                observed = _convert.observed(mask, rows)
+                node = _core.Node.fit(recipe, rows, observed, self._start(), self._threads)
+                self._learning = Learning(node)
+            self._review(self._learning.node())
         return rows
 
     @in_own_terms
     def _partial_fit(self, X: ArrayLike, mask: ArrayLike | None = None) -> None:
-        first = not self.__sklearn_is_fitted__()
-        rows = self._rows(X, reset=first)
-        learning = (
-            Learning(_core.Online(self._recipe(rows.shape[1]), rows.shape[1], self._start()))
-            if first
-            else self._learning
-        )
-        learning.stream().learn(rows, _convert.observed(mask, rows), self._threads)
-        self._learning = learning
+        with turn(self):
+            if self.__sklearn_is_fitted__():
+                rows, learning = self._rows(self._in_order(X, mask)), self._learning
+            else:
+                rows = self._rows(X, reset=True)
+                recipe = self._planned(self._recipe(rows.shape[1]))
+                learning = Learning(_core.Online(recipe, rows.shape[1], self._start()))
+            learning.stream().learn(rows, _convert.observed(mask, rows), self._threads)
+            self._learning = learning
+
+    def __getstate__(self) -> dict[str, Any]:
+        with turn(self):
+            state = dict(super().__getstate__())
+            if "_learning" in state:
+                state["_learning"] = Learning(self._node)
+        return state
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_learning" in self.__dict__
 
     @property
     def _node(self) -> _core.Node:
-        check_is_fitted(self)
-        return self._learning.node(self._threads)
+        with turn(self):
+            check_is_fitted(self)
+            is_new, node = not self._learning.is_settled, self._learning.node(self._threads)
+            if is_new:
+                self._review(node)
+        return node
 
     @property
     def _n_features_out(self) -> int:
@@ -196,8 +221,53 @@ class NodeEstimator(Estimator):
         return Node(self._node)
 
     def save(self, path: _data.Path) -> None:
-        """Write it as a model of one layer, which :class:`Hierarchy` and the command line open."""
-        self._node.as_hierarchy().save(path)
+        """Write it for :meth:`load`, as a model of one layer.
+
+        :class:`Hierarchy` and the command line open it too.
+        """
+        parameters = self.get_params() | {"n_threads": None, "n_jobs": None}
+        attributes = {name: value for name, value in vars(self).items() if name == "n_iter_"}
+        annotation = _saved.annotation(type(self), parameters, attributes)
+        self._node.as_hierarchy(self._columns, self._origin).save(path, annotation)
+
+    @classmethod
+    def load(cls: type[Loaded], path: _data.Path, **parameters: Any) -> Loaded:
+        """Open what :meth:`save` wrote, or any model of one layer of this rule over rows.
+
+        It answers as the saved one did. ``parameters`` take the place of that one's.
+        """
+        model = _core.Hierarchy.load(path)
+        node, (layer,) = model.lone_node(), json.loads(model.recipe())["layer"]
+        if layer["rule"] not in cls._rules or layer["whiten"]:
+            found = ("a whitened " if layer["whiten"] else "a ") + layer["rule"]
+            raise ValueError(
+                f"{path}: found {found} layer, expected {' or '.join(cls._rules)} for"
+                f" {cls.__name__}; Hierarchy.load opens any model"
+            )
+        saved, attributes = _saved.recalled(model, cls) or (cls._parameters_of(layer), {})
+        if layer["neighbourhoods"] is not None:
+            saved["neighbourhoods"] = np.array(layer["neighbourhoods"], np.float32)
+        known = cls._get_param_names()
+        estimator = cls(**{name: saved[name] for name in known if name in saved} | parameters)
+        estimator._learning, estimator._origin = Learning(node), model.origin()
+        estimator.n_features_in_ = model.sample_shape()[0]
+        estimator._name_columns(model.column_names())
+        if "n_iter_" in attributes:
+            estimator.n_iter_ = attributes["n_iter_"]
+        return estimator
+
+    @classmethod
+    def _parameters_of(cls, layer: dict[str, Any]) -> dict[str, Any]:
+        """The parameters that a layer's settings stand for."""
+        known, parameters = cls._get_param_names(), {}
+        for key, value in layer.items():
+            name = next((name for name in PARAMETERS.get(key, [key]) if name in known), None)
+            if name is not None and value is not None and key != "whiten":
+                parameters[name] = _convert.sides(value) if key in ("grid", "window") else value
+        return parameters | {
+            "algorithm": "infomax" if layer["rule"] == "infomax" else "orthogonal",
+            "thesis": layer["start"] == "ones",
+        }
 
 
 class DrawingEstimator(NodeEstimator):
@@ -266,7 +336,8 @@ class BatchEstimator(NodeEstimator):
     def partial_fit(self: Self, X: ArrayLike, y: Any = None) -> Self:
         """Add rows to a fair sample of the stream, which is fitted when a result is next asked for.
 
-        After ``fit``, or once pickled, it learns on in small steps instead.
+        After ``fit``, or once pickled or loaded, it learns on in small steps instead. The rows always
+        count as new: to make passes over the same ones, use ``fit``.
         """
         self._partial_fit(X)
         return self

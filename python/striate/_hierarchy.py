@@ -9,9 +9,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from . import _convert, _core, _data, _masks
+from . import _convert, _core, _data, _masks, _saved
 from ._convert import Floats, Indices, RandomState
 from ._data import Path, Samples
 from ._estimator import Estimator
@@ -20,6 +21,12 @@ from ._parts import Layer, Picture
 from ._recipe import Recipe, adjusted, read_recipe, text
 
 Size: TypeAlias = int | str | Sequence[int]
+
+# The parameters that change what a fitted hierarchy answers.
+_ANSWERING = (
+    *("layer", "pool", "regions", "resize", "sparse_output"),
+    *("axes", "variable", "sample_shape", "scale"),
+)
 
 
 class Hierarchy(Estimator):
@@ -49,6 +56,9 @@ class Hierarchy(Estimator):
         The array to read from a .mat or .npz file that has several.
     sample_shape : tuple of int, optional
         What each row of a 2-D ``X`` reshapes to, such as ``(28, 28)``.
+    scale : float, optional
+        What to multiply ``X`` by. Without it, data far from the scale that the model learned from
+        is refused; 1 says that it is right as it is.
     sparse_output : bool
         Whether ``transform`` gives a ``scipy.sparse.csr_array``.
     thesis : bool
@@ -64,6 +74,9 @@ class Hierarchy(Estimator):
     recipe_ : dict
     """
 
+    # An estimator pickled by an earlier release has none of its own.
+    scale: float | None = None
+
     def __init__(
         self,
         recipe: Recipe = None,
@@ -76,6 +89,7 @@ class Hierarchy(Estimator):
         axes: str | None = None,
         variable: str | None = None,
         sample_shape: Sequence[int] | None = None,
+        scale: float | None = None,
         sparse_output: bool = False,
         thesis: bool = False,
         random_state: RandomState = None,
@@ -91,6 +105,7 @@ class Hierarchy(Estimator):
         self.axes = axes
         self.variable = variable
         self.sample_shape = sample_shape
+        self.scale = scale
         self.sparse_output = sparse_output
         self.thesis = thesis
         self.random_state = random_state
@@ -99,18 +114,37 @@ class Hierarchy(Estimator):
 
     @classmethod
     def load(cls, path: Path, **parameters: Any) -> "Hierarchy":
-        """Open a model file. ``parameters`` are the constructor's."""
-        return cls._of(_core.Hierarchy.load(path), parameters)
+        """Open a model file. It answers as the estimator that saved it did.
+
+        ``parameters`` are the constructor's, and take the place of that one's.
+        """
+        model = _core.Hierarchy.load(path)
+        saved, attributes = _saved.recalled(model, Hierarchy) or ({}, {})
+        kept = {name: saved[name] for name in _ANSWERING if name in saved}
+        hierarchy = cls._of(model, kept | parameters)
+        hierarchy._name_columns(attributes.get("feature_names_in_"))
+        return hierarchy
 
     @classmethod
     def _of(cls, model: _core.Hierarchy, parameters: Mapping[str, Any]) -> "Hierarchy":
         hierarchy = cls(json.loads(model.recipe()), **parameters)
         hierarchy._model = model
+        hierarchy._name_columns(model.column_names())
         return hierarchy
 
     def save(self, path: Path) -> None:
         """Write the model. An earlier file of that name stays whole until this one is."""
-        self._fitted.save(path)
+        model, usual = self._fitted, Hierarchy().get_params()
+        own = {name: getattr(self, name) for name in _ANSWERING}
+        own = {name: value for name, value in own.items() if not np.array_equal(value, usual[name])}
+        # The model knows the names itself, unless its rows were reshaped.
+        named = (
+            {} if self._columns == model.column_names() else {"feature_names_in_": self._columns}
+        )
+        if own or named:
+            model.save(path, _saved.annotation(Hierarchy, own, named))
+        else:
+            model.save(path, None if _saved.recalled(model, Hierarchy) else model.annotation())
 
     def fit(self, X: Samples, y: Any = None, *, checkpoint: Path | None = None) -> "Hierarchy":
         """Learn each layer in turn. A folder's test part, if it has one, is left out.
@@ -123,13 +157,12 @@ class Hierarchy(Estimator):
         recipe = None if self.recipe is None else read_recipe(self.recipe)
         for fitted in ("_model", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(fitted, None)
-        data = self._data(X, fitting=True, grid=self._grid_meant(recipe))
+        data = self._data(X, fitting=True, grid=recipe.grid_axes() if recipe else None)
         recipe = recipe or _core.Recipe.fitting(data)
         recipe = adjusted(
             recipe.thesis() if self.thesis else recipe, self.settings, self.random_state
         )
-        self._model = _core.Hierarchy.train(recipe, data, None, checkpoint, self._threads)
-        return self
+        return self._train(recipe, data, None, checkpoint)
 
     def learn_more(
         self,
@@ -154,8 +187,19 @@ class Hierarchy(Estimator):
         return self._train_on(_convert.recipe(recipe), X, checkpoint)
 
     def _train_on(self, recipe: _core.Recipe, X: Samples, checkpoint: Path | None) -> "Hierarchy":
-        data = self._data(X, training=True)
-        self._model = _core.Hierarchy.train(recipe, data, self._fitted, checkpoint, self._threads)
+        return self._train(recipe, self._data(X, training=True), self._fitted, checkpoint)
+
+    def _train(
+        self,
+        recipe: _core.Recipe,
+        data: _core.Data,
+        start: _core.Hierarchy | None,
+        checkpoint: Path | None,
+    ) -> "Hierarchy":
+        self._model = _core.Hierarchy.train(recipe, data, start, checkpoint, self._threads)
+        self._name_columns(self._model.column_names())
+        _convert.warn(self._model.shortfalls(recipe))
+        _convert.warn(self._model.unconverged(), ConvergenceWarning)
         return self
 
     def transform(self, X: Samples) -> Floats | sparse.csr_array:
@@ -166,16 +210,17 @@ class Hierarchy(Estimator):
         return model.encode(data, self._options(), self._threads)
 
     def predict(self, X: Samples) -> Indices:
-        """For each sample, the neuron of the layer that responds most strongly anywhere in it."""
-        layer, _, _, resize = self._options()
-        peaks = self._fitted.encode(self._data(X), (layer, "max", "1", resize), self._threads)
-        winners: Indices = peaks.argmax(axis=1)
-        return winners
+        """For each sample, the neuron of the layer that responds most strongly anywhere in it.
+
+        If the layer has one node, that is as :meth:`winners`. A blank sample gets 0.
+        """
+        return self._fitted.predict(self._data(X), self._options(), self._threads)
 
     def inverse_transform(self, X: ArrayLike | sparse.sparray) -> Floats:
         """The preprocessed samples that rows of codes stand for.
 
-        Codes do not hold each patch's mean and contrast. :meth:`reconstruct` restores those.
+        It is :meth:`reconstruct` without what codes do not hold: each patch's mean and contrast
+        and, in a spherical layer, its length.
         """
         if self.pool is not None:
             raise ValueError("pool: pooled codes cannot be inverted, expected pool=None")
@@ -263,7 +308,7 @@ class Hierarchy(Estimator):
     @property
     def layers_(self) -> list[Layer]:
         """The layers, from the bottom up."""
-        return [Layer(self._fitted, number + 1) for number in range(self._fitted.depth())]
+        return [Layer(self._fitted, at + 1, self.scale) for at in range(self._fitted.depth())]
 
     @property
     def recipe_(self) -> dict[str, Any]:
@@ -300,13 +345,7 @@ class Hierarchy(Estimator):
         """For samples of the size that it learned from."""
         shape = self._fitted.sample_shape()
         blank = _core.Data.arrays([np.broadcast_to(np.float32(0), (1, *shape))], _letters(shape))
-        return self._fitted.code_shape(blank, self._options())
-
-    def _grid_meant(self, recipe: _core.Recipe | None) -> int | None:
-        """The number of grid axes, if the recipe shows it."""
-        if recipe is not None and recipe.is_for_video():
-            return 3
-        return 1 if isinstance(self.recipe, str) and self.recipe.lower() == "audio" else None
+        return self._fitted.code_shape(blank.described(None, 1), self._options())
 
     def _options(self) -> tuple[int | None, str | None, str, str | None]:
         if self.pool not in (None, "mean", "max"):
@@ -323,15 +362,23 @@ class Hierarchy(Estimator):
         self, X: Any, fitting: bool = False, grid: int | None = None, training: bool = False
     ) -> _core.Data:
         grid = grid if fitting else len(self._fitted.sample_shape()) - 1
+        names = _convert.column_names(X) if fitting else None
+        data = self._samples(X if fitting else self._in_order(X), fitting, grid, training)
+        self._name_columns(names)
+        is_table = names is not None and data.first_shape()[1:] == [len(names)]
+        scale = None if self.scale is None else _convert.size(self.scale, "scale")
+        return data.described(names if is_table and self.axes in (None, "nc") else None, scale)
+
+    def _samples(self, X: Any, fitting: bool, grid: int | None, training: bool) -> _core.Data:
         if paths := _data.paths_in(X):
             return _data.from_files(
-                paths, self.axes, (self.variable, grid == 3), fitting or training, self._threads
+                paths, self.axes, (self.variable, grid), fitting or training, self._threads
             )
         if _data.is_ragged(X):
             return _data.from_samples(X, self.axes, grid)
         dimensions = 2 if sparse.issparse(X) else np.asarray(X).ndim
         if self.sample_shape is not None and dimensions == 2:
-            if self._rows(X, reset=fitting).shape[1] != math.prod(self.sample_shape):
+            if self._checked(X, reset=fitting).shape[1] != math.prod(self.sample_shape):
                 raise ValueError(
                     f"sample_shape: found {self.sample_shape}, expected one that holds a row"
                 )
@@ -339,7 +386,7 @@ class Hierarchy(Estimator):
         implied = {(1, 2): "nt", (1, 3): "ntc", (3, 3): "thw"}.get((grid or 0, dimensions))
         if dimensions > 2 or self.axes or implied:
             return _data.from_array(X, self.axes or implied)
-        return _data.from_array(self._rows(X, reset=fitting), None)
+        return _data.from_array(self._checked(X, reset=fitting), None)
 
     def _masked(
         self, X: Any, mask: ArrayLike | None
@@ -348,7 +395,7 @@ class Hierarchy(Estimator):
         if mask is None:
             return self._data(X), ([], [])
         seen = _convert.booleans(mask)
-        data = self._data(_masks.blanked(X, seen))
+        data = self._data(_masks.blanked(self._in_order(X, mask), seen))
         count, *shape = data.first_shape()
         if self.sample_shape is not None and seen.shape[-1:] == (math.prod(self.sample_shape),):
             seen = seen.reshape(*seen.shape[:-1], *self.sample_shape)

@@ -1,11 +1,12 @@
 """ICA, independent subspaces and topographic ICA, as scikit-learn estimators."""
 
+import json
 import math
 import warnings
 from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from . import _convert, _core
@@ -22,6 +23,39 @@ class Unmixer(BatchEstimator):
     max_iter: int | None
     tol: float | None
     components_init: ArrayLike | None
+    _n_wanted = 0
+
+    def _rows(self, X: ArrayLike, reset: bool = False) -> Floats:
+        rows = self._checked(X, reset)
+        if reset:
+            self._origin = _origin_of(rows)
+        if self._origin is None:
+            return _convert.floats(rows, "X")
+        # What is too large for float32 becomes infinite, and the core names its place.
+        with np.errstate(over="ignore"):
+            centred: Floats = np.subtract(rows, self._origin, out=np.empty(rows.shape, np.float32))
+        return centred
+
+    def _lazy_rows(self, X: Any, reset: bool = False) -> Any:
+        rows = super()._lazy_rows(X, reset)
+        if reset and _convert.is_wide(rows.dtype):
+            self._origin = _origin_of(rows[:1024].compute())
+        return rows - np.array(self._origin) if reset and self._origin else rows
+
+    def _uncentred(self, rows: Floats) -> NDArray[np.floating]:
+        """In float64 if the rows that it learned from lay too far from zero for float32."""
+        return rows if self._origin is None else rows + np.array(self._origin)
+
+    def _planned(self, recipe: _core.Recipe) -> _core.Recipe:
+        self._n_wanted = recipe.neurons(self.n_features_in_)
+        return recipe
+
+    def _review(self, node: _core.Node) -> None:
+        if (found := node.neurons()) < self._n_wanted:
+            name, rank = type(self).__name__, json.loads(node.convergence())["rank"]
+            note = f"{name} has {found} components, not {self._n_wanted}: the rows have rank {rank}"
+            _convert.warn([note])
+            self._n_wanted = found
 
     @property
     def _passes(self) -> int | None:
@@ -68,9 +102,9 @@ class Unmixer(BatchEstimator):
         return cast(Floats, self._node.mixing()).T
 
     @property
-    def mean_(self) -> Floats:
+    def mean_(self) -> NDArray[np.floating]:
         """The mean row."""
-        return cast(Floats, self._node.mean())
+        return self._uncentred(cast(Floats, self._node.mean()))
 
     @property
     def n_components_(self) -> int:
@@ -106,9 +140,15 @@ class Unmixer(BatchEstimator):
         """The root of each pool's weighted sum of squared sources: (n_samples, n_pools)."""
         return self._node.energies(self._rows(X), self._threads)
 
-    def inverse_transform(self, X: ArrayLike) -> Floats:
+    def inverse_transform(self, X: ArrayLike) -> NDArray[np.floating]:
         """The rows that sources stand for."""
-        return self._node.decode(_convert.rows(X, "X"), self._threads)
+        return self._uncentred(self._node.decode(_convert.rows(X, "X"), self._threads))
+
+
+def _origin_of(rows: NDArray[Any]) -> list[float] | None:
+    if not _convert.is_wide(rows.dtype):
+        return None
+    return _core.origin_of(_convert.doubles(rows[:: len(rows) // 1024 + 1]))
 
 
 class ICA(Unmixer):
@@ -116,13 +156,13 @@ class ICA(Unmixer):
 
     The rows are whitened by their leading principal components, and then turned to lower
     ``mean(±log cosh y)``. Sources have unit variance, and come in order of the variance that they
-    account for.
+    account for. Columns may be in units of their own, and as far from zero as float64 allows.
 
     Parameters
     ----------
     n_components : int, optional
-        The most components, by default ``n_features``. There are fewer if the rows vary in fewer
-        directions.
+        The most components, by default ``n_features``. There are fewer, with a warning, if the
+        rows vary in fewer directions.
     algorithm : {"orthogonal", "infomax"}
         Whether the sources must be uncorrelated, as in FastICA, or only as likely as can be.
         FastICA's "parallel" is taken for "orthogonal".
@@ -156,6 +196,8 @@ class ICA(Unmixer):
     objective_ : float
     node_ : Node
     """
+
+    _rules = ("ica", "infomax")
 
     def __init__(
         self,
@@ -210,6 +252,8 @@ class SubspaceICA(Unmixer):
     The other parameters and the attributes are those of :class:`ICA`. See also :meth:`energies`.
     """
 
+    _rules = ("isa",)
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -261,6 +305,8 @@ class TopographicICA(Unmixer):
 
     The other parameters and the attributes are those of :class:`ICA`. See also :meth:`energies`.
     """
+
+    _rules = ("tica",)
 
     def __init__(
         self,

@@ -1,7 +1,6 @@
 """Views of what is inside a fitted hierarchy."""
 
 import json
-import pathlib
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,7 +20,7 @@ class Picture:
 
     def save(self, path: _data.Path) -> None:
         """Write it to a file."""
-        pathlib.Path(path).write_bytes(self.png)
+        _core.write_result(path, self.png)
 
     def _repr_png_(self) -> bytes:
         return self.png
@@ -113,8 +112,8 @@ class Layer:
     node : Node
     """
 
-    def __init__(self, model: _core.Hierarchy, number: int) -> None:
-        self._model = model
+    def __init__(self, model: _core.Hierarchy, number: int, scale: float | None) -> None:
+        self._model, self._scale = model, scale
         self.number = number
         self.node = Node(model.node(number))
 
@@ -132,8 +131,13 @@ class Layer:
     @property
     def held_out_cosine(self) -> float | None:
         """The mean cosine between patches that it had not learned from and their matches."""
-        held_out = self._model.held_out(self.number)
-        return None if held_out is None else held_out[0]
+        return None if self.held_out is None else self.held_out["cosine"]
+
+    @property
+    def held_out(self) -> dict[str, float] | None:
+        """That ``cosine``, the share of squared length left as ``error``, and their standard errors."""
+        scores: dict[str, float] | None = json.loads(self._model.held_out(self.number))
+        return scores
 
     @property
     def complex(self) -> Node | None:
@@ -203,5 +207,6 @@ class Column:
         """Its output at each node of the layer, over one sample."""
         grid = ["", "t", "hw", "thw"][len(self.layer.field)]
         data = _data.from_samples([sample], grid + "c" * (np.ndim(sample) > len(grid)))
+        data = data.described(None, self.layer._scale)
         (output,) = self.layer._sublayers.simple_output(data, _convert.threads(n_threads))
         return output[..., self.neuron].copy()

@@ -21,6 +21,8 @@ class Score:
     ----------
     error : float
         The share that it got wrong.
+    scored_on : {"test", "validation", "folds", "groups"}
+        The part that was held out, or what was left out in turn.
     n_features : int
     penalty : float
         The one chosen or, over several folds, their median.
@@ -29,7 +31,7 @@ class Score:
     confusion : array of shape (n_classes, n_classes)
         How many samples of each row's class were taken for each column's.
     predictions : array
-        The class that each held-out sample was taken for, in their order.
+        The class that each held-out sample with a label was taken for, in their order.
     controls : dict of Score
         By name: "raw input", "untrained", "layer 1" and so on.
     """
@@ -42,6 +44,7 @@ class Score:
     confusion: NDArray[np.int64] = field(repr=False)
     predictions: NDArray[Any] = field(repr=False)
     controls: dict[str, "Score"] = field(default_factory=dict)
+    scored_on: str = "test"
 
     @property
     def accuracy(self) -> float:
@@ -72,7 +75,8 @@ def probe(
     model : Hierarchy or path
         Fitted. Its ``layer``, ``pool``, ``regions`` and ``resize`` say which features are used.
     X, y : samples and their classes
-        For files, ``y`` is by default their own labels, and their own test part is scored.
+        For files, ``y`` is by default their own labels, and their own test or validation part is
+        scored. Samples whose class is None, NaN or empty are left out, with a warning.
     X_test, y_test : optional
         The samples to score.
     groups : array, optional
@@ -89,20 +93,28 @@ def probe(
         X_test is not None and (y is None) != (y_test is None)
     ):
         raise ValueError("y_test: expected it with X_test and y, or not at all")
-    data = model._data(X if X_test is None else _joined(X, X_test, model.axes))
+    if X_test is None:
+        data = model._data(X)
+    else:
+        parts = model._in_order(X), model._in_order(X_test)
+        for part in (X, X_test):
+            # Joined to the other, one part in other units might pass.
+            model._fitted.check(model._data(part), model._threads)
+        data = model._data(_joined(*parts, model.axes))
     labels = _labels(data, y, y_test)
-    is_test = data.test_part()
+    is_test = None
     if X_test is not None:
         count = model._data(X).first_shape()[0] if y is None else len(np.asarray(y))
         is_test = [index >= count for index in range(len(labels))]
 
-    names = [str(label) for label in labels]
-    known = (names, is_test if any(is_test) else None, None if groups is None else _names(groups))
+    names = _convert.labels(labels)
+    known = (names, is_test, None if groups is None else _convert.labels(groups))
     settings = (loss, penalty, _convert.seed(random_state), controls)
     threads = model._threads if n_threads is None else _convert.threads(n_threads)
-    entries = json.loads(
+    entries, notes = json.loads(
         _core.probe(model._fitted, data, known, model._options(), settings, threads)
     )
+    _convert.warn(notes)
     place = {name: index for index, name in enumerate(names)}
     scores = {
         name: _score(entry, labels[[place[name] for name in entry["classes"]]])
@@ -131,13 +143,9 @@ def _labels(data: _core.Data, y: ArrayLike | None, y_test: ArrayLike | None) -> 
             raise ValueError("y: found none, and the data has no labels of its own")
         return np.array(own)
     labels = np.asarray(y) if y_test is None else np.concatenate([y, y_test])
-    if labels.ndim != 1 or (labels != labels).any():
-        raise ValueError(f"y: found NaN or shape {labels.shape}, expected a class for each sample")
+    if labels.ndim != 1:
+        raise ValueError(f"y: found shape {labels.shape}, expected a class for each sample")
     return labels
-
-
-def _names(groups: ArrayLike) -> list[str]:
-    return [str(group) for group in np.ravel(groups)]
 
 
 def _score(entry: dict[str, Any], classes: NDArray[Any]) -> Score:

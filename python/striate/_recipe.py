@@ -31,8 +31,7 @@ def read_recipe(recipe: Recipe) -> _core.Recipe:
 def adjusted(
     recipe: _core.Recipe, settings: Mapping[str, Any] | None, random_state: RandomState
 ) -> _core.Recipe:
-    for key, value in (settings or {}).items():
-        recipe.set(f"{key}={text(value)}")
+    recipe.set(*(f"{key}={text(value)}" for key, value in (settings or {}).items()))
     if random_state is not None:
         recipe.set(f"seed={_convert.seed(random_state)}")
     return recipe

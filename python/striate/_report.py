@@ -26,9 +26,12 @@ class Report:
         """A row for each neuron, for ``pandas.read_csv(io.StringIO(report.csv))``."""
         return self._report.csv()
 
-    def save(self, path: Path) -> None:
-        """Write the page, and beside it the measures, with the ending ``.neurons.csv``."""
-        self._report.save(path)
+    def save(self, path: Path, *, force: bool = False) -> None:
+        """Write the page, and beside it the measures, with the ending ``.neurons.csv``.
+
+        A file of that name is replaced only if it is as striate wrote it, or with ``force``.
+        """
+        self._report.save(path, force)
 
     def _repr_html_(self) -> str:
         style = "width: 100%; height: 80vh; border: 0"

@@ -34,7 +34,8 @@ def denoise(
     image : array of two axes, or three with channels
         Of any real dtype, in any units.
     sigma : float, optional
-        The noise's standard deviation, in the image's own units. By default it is estimated.
+        The noise's standard deviation, in the image's own units. By default it is estimated, with a
+        warning if too little is found to trust.
     model : Hierarchy or path, optional
         A model whose first layer is the dictionary, in place of one learned from the image.
     fast : bool
@@ -57,7 +58,14 @@ def denoise(
     colours = _noisy_colours(_channels_last(array, channel_axis), alpha, threads)
     size = None if sigma is None else _convert.size(sigma, "sigma")
     seed = _convert.seed(random_state)
-    found = _core.denoise(_for_core(colours), size, _model(model), bool(fast), seed, threads)
+    found, estimate, is_doubtful = _core.denoise(
+        _for_core(colours), size, _model(model), bool(fast), seed, threads
+    )
+    if is_doubtful:
+        note = (
+            f"found too little noise to trust, of sigma {estimate:.3g}; pass sigma if there is more"
+        )
+        _convert.warn([note])
     # With no noise the copy stands, since 64-bit integers may not survive being floats.
     return _with_colours(array, channel_axis, found, where=size != 0)
 
@@ -95,8 +103,8 @@ def inpaint(
     image : array of two axes, or three with channels
         Of any real dtype, in any units. What it holds under the mask does not matter.
     mask : array of shape (height, width), optional
-        True or white where a pixel is **missing**, as in scikit-image and unlike :func:`omp`. By
-        default, the pixels that are NaN or, in a masked array, masked.
+        True, white or a label where a pixel is **missing**, as in scikit-image and unlike
+        :func:`omp`. By default, the pixels that are NaN or, in a masked array, masked.
     model : Hierarchy or path, optional
         A model whose first layer is a dictionary, which helps to make the first estimate.
     fast : bool
@@ -187,10 +195,9 @@ def _with_colours(array: Image, axis: int | None, colours: Image, where: Any) ->
 
 
 def _missing(mask: Image, array: Image, axis: int | None) -> NDArray[np.bool_]:
-    """True where the mask is over half as bright as its brightest pixel."""
-    if mask.dtype.kind not in "buif" or not np.isfinite(mask).all() or (mask < 0).any():
+    if mask.dtype.kind not in "buif":
         raise ValueError("mask: found other values, expected True or white where missing")
-    white: NDArray[np.bool_] = mask > mask.max(initial=0) / 2
+    white = mask if mask.dtype == np.bool_ else _core.marked(_convert.doubles(mask))
     size = _channels_last(array, axis).shape[:2]
     if white.shape == size:
         return white

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from . import _convert, _core, _data
 from ._convert import Floats, Indices, RandomState
 from ._hierarchy import Hierarchy
+from ._learning import turn
 from ._recipe import Recipe, adjusted, read_recipe
 
 
@@ -21,7 +22,8 @@ class OnlineHierarchy:
     Parameters
     ----------
     recipe : str, path, dict, list of dict or Hierarchy
-        As for :class:`Hierarchy`; or a fitted one, a copy of which goes on learning.
+        As for :class:`Hierarchy`; or a fitted one, a copy of which goes on learning, with its
+        ``scale``.
     settings : dict, optional
         Changes to the recipe, such as ``{"layer1.min_rate": 0.001}`` for a stream that drifts.
     random_state : int or generator, optional
@@ -51,7 +53,7 @@ class OnlineHierarchy:
         elif settings or random_state is not None:
             raise ValueError("settings and random_state: a fitted hierarchy keeps its own")
         else:
-            self._stream = _core.Stream.resume(recipe._fitted)
+            self._stream = _core.Stream.resume(recipe._fitted, recipe.scale)
 
     def step(self, frame: ArrayLike) -> Floats | None:
         """The top layer's output for this frame, from before it learns from it.
@@ -63,25 +65,30 @@ class OnlineHierarchy:
         values = _data.scaled(
             np.atleast_3d(values) if values.ndim == 2 else values, values.ndim > 1
         )
-        self._stream = self._stream or _core.Stream(self._recipe, values.shape)
-        return self._stream.step(values, self._threads)
+        with turn(self):
+            self._stream = self._stream or _core.Stream(self._recipe, values.shape)
+            return self._stream.step(values, self._threads)
 
     def cut(self) -> None:
         """Start a new clip: nothing is learned across the cut, and frames may change in size."""
-        if self._stream:
-            self._stream.cut()
+        with turn(self):
+            if self._stream:
+                self._stream.cut()
 
     def output(self, layer: int) -> Floats | None:
         """What a layer, counted from 1, answered to the last frame."""
-        return self._started.output(_convert.count(layer, "layer"))
+        with turn(self):
+            return self._started.output(_convert.count(layer, "layer"))
 
     def expected(self, layer: int = 1) -> Indices | None:
         """If the layer has transitions, the winner that each node expects next, or -1 if blank."""
-        return self._started.expected(_convert.count(layer, "layer"))
+        with turn(self):
+            return self._started.expected(_convert.count(layer, "layer"))
 
     def hierarchy(self, **parameters: Any) -> Hierarchy:
         """A fitted copy of it as it is now, to save or draw. ``parameters`` are its own."""
-        return Hierarchy._of(self._started.hierarchy(self._threads), parameters)
+        with turn(self):
+            return Hierarchy._of(self._started.hierarchy(self._threads), parameters)
 
     @property
     def _started(self) -> _core.Stream:

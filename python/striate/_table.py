@@ -101,7 +101,8 @@ def cluster(
         The number of clusters.
     labels : array of shape (n_rows,), optional
     trials : int
-        Report the accuracy against these labels over this many seeds. They are not learned from.
+        Report the accuracy against these labels over this many seeds. They are not learned from,
+        and rows whose label is None, NaN or empty are not scored.
     thesis : bool
         Scale and learn as the thesis does.
     eta : float in (0, 1], optional
@@ -109,12 +110,13 @@ def cluster(
     """
     _convert.rows(X, "X")
     table = np.require(np.atleast_2d(X), np.float64, "A")
-    names = None if labels is None else [str(label) for label in np.ravel(labels)]
+    names = None if labels is None else _convert.labels(labels)
     scoring = None if names is None else (names, _convert.count(trials, "trials"))
     settings = (_convert.count(k, "k"), bool(thesis), eta, _convert.seed(random_state))
     clusters, cosines, outliers, accuracy = _core.cluster_table(
         table, settings, scoring, _convert.threads(n_threads)
     )
+    _convert.warn(_core.label_notes(names or []))
     return Clustering(clusters, cosines, outliers, *(accuracy or (None, None)))
 
 

@@ -41,6 +41,8 @@ class VarianceComponents(Annealed):
     node_ : Node
     """
 
+    _rules = ("variance",)
+
     def __init__(
         self,
         n_components: int = 30,
@@ -97,6 +99,8 @@ class MarkovRandomField(Annealed):
     couplings_ : array of shape (n_features, n_features)
     node_ : Node
     """
+
+    _rules = ("field",)
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ use super::bytes::{Bytes, LARGE, Spool, of_temporary_file};
 use super::classes::Classes;
 use super::element::Element;
 use super::format;
+use super::in_place::InPlace;
 use super::stored::StoredArray;
 use crate::error::{Error, Result};
 use crate::limits;
@@ -53,6 +54,23 @@ impl Header {
         }))
     }
 
+    /// The values with their axes in the order of samples, and all but the bytes of those samples.
+    fn arrange<'a, T>(
+        &self,
+        values: &'a [T],
+        axes: Option<&Axes>,
+    ) -> Result<(ArrayViewD<'a, T>, StoredArray<()>)> {
+        let view = ArrayViewD::from_shape(self.shape.clone().set_f(self.column_major), values);
+        let view = Axes::arrange(axes, view.expect("the values fill the shape"))?;
+        let shape = match &view.shape()[1..] {
+            [frames, frame @ ..] if frame.len() == 3 => Shape::new(frame)?.with_frames(*frames),
+            sample => Shape::new(sample)?,
+        };
+        let (element, len) = (self.element, view.shape()[0]);
+        let white = if shape.axes >= 2 { element.white() } else { 1.0 };
+        Ok((view, StoredArray { element, white, shape, len, bytes: () }))
+    }
+
     /// Reads the values. Room is used only as they really arrive.
     pub fn read(self, reader: impl Read) -> Result<RawArray> {
         let size = self.size()?;
@@ -85,35 +103,75 @@ pub(super) struct RawArray {
     pub bytes: Bytes,
 }
 
-impl RawArray {
-    /// A file that is a header and then values, and may be gzipped. A large one stays where it is.
-    pub fn open(
-        path: &Path,
-        header: fn(&mut dyn Read) -> Result<Header>,
-        spool: &Spool,
-    ) -> Result<Self> {
+/// A file that is a header and then values, and may be gzipped, with its header read.
+pub(super) struct ArrayFile {
+    pub header: Header,
+    values: Values,
+}
+
+enum Values {
+    Packed(Box<dyn Read>),
+    /// At the first of them, of which there are as many as the header says.
+    Plain(BufReader<File>),
+}
+
+impl ArrayFile {
+    pub fn open(path: &Path, header: fn(&mut dyn Read) -> Result<Header>) -> Result<Self> {
         let failed = Error::reading(path);
-        let read = || {
+        let open = || {
             let mut file = BufReader::new(File::open(path).map_err(&failed)?);
             if format::is_gzipped(&mut file).map_err(&failed)? {
                 let mut unpacked = format::open(path)?;
-                return header(&mut unpacked)?.read(unpacked);
+                let header = header(&mut unpacked)?;
+                return Ok(Self { header, values: Values::Packed(Box::new(unpacked)) });
             }
             let (header, start) = (header(&mut file)?, file.stream_position().map_err(&failed)?);
             let size = file.get_ref().metadata().map_err(&failed)?.len().saturating_sub(start);
-            header.check_length(size)?;
-            // A process may have only so many maps.
-            if size > LARGE || (size > LARGE / 16 && !spool.has_room(size)) {
-                return Ok(Self {
-                    header,
-                    bytes: Bytes::map(file.get_ref(), start).map_err(&failed)?,
-                });
-            }
-            header.read(file)
+            header.check_length(size).map(|()| Self { header, values: Values::Plain(file) })
         };
-        read().map_err(|error| error.at(path.display()))
+        open().map_err(|error: Error| error.at(path.display()))
     }
 
+    /// Takes a copy of the values.
+    pub fn read(self, path: &Path) -> Result<RawArray> {
+        match self.values {
+            Values::Packed(values) => self.header.read(values),
+            Values::Plain(values) => self.header.read(values),
+        }
+        .map_err(|error| error.at(path.display()))
+    }
+
+    /// The samples where they lie, if the file is large and has them one after another.
+    pub fn in_place(
+        &mut self,
+        path: &Path,
+        axes: Option<&Axes>,
+        spool: &Spool,
+    ) -> Result<Option<StoredArray<InPlace>>> {
+        let (Values::Plain(file), size) = (&mut self.values, self.header.size()?) else {
+            return Ok(None);
+        };
+        if size <= LARGE && (size <= LARGE / 16 || spool.has_room(size)) {
+            return Ok(None);
+        }
+        let places = vec![(); size as usize / self.header.element.size()];
+        let (view, stored) = self.header.arrange(&places, axes)?;
+        if !view.is_standard_layout() {
+            return Ok(None);
+        }
+        let mut open = || {
+            InPlace::new(
+                path,
+                file.get_ref().try_clone()?,
+                file.stream_position()?,
+                spool.claim_file(),
+            )
+        };
+        stored.moved(|()| open().map_err(Error::reading(path))).map(Some)
+    }
+}
+
+impl RawArray {
     /// Gives the axes their meaning: that of `axes`, or else the usual one.
     pub fn into_samples(self, axes: Option<&Axes>) -> Result<StoredArray<Bytes>> {
         match self.header.element.size() {
@@ -125,19 +183,19 @@ impl RawArray {
     }
 
     fn arrange<const SIZE: usize>(self, axes: Option<&Axes>) -> Result<StoredArray<Bytes>> {
-        let Self { header: Header { element, shape, column_major }, bytes } = self;
-        let view = ArrayViewD::from_shape(shape.set_f(column_major), bytes.as_chunks::<SIZE>().0);
-        let view = Axes::arrange(axes, view.expect("the bytes fill the shape"))?;
-        let shape = match &view.shape()[1..] {
-            [frames, frame @ ..] if frame.len() == 3 => Shape::new(frame)?.with_frames(*frames),
-            sample => Shape::new(sample)?,
-        };
-        let (len, white) = (view.shape()[0], if shape.axes >= 2 { element.white() } else { 1.0 });
-        let bytes = match view.is_standard_layout() {
-            true => bytes,
-            false => Bytes::written(bytes.len() as u64, |to| write_in_order(view, to))?,
-        };
-        Ok(StoredArray { element, white, shape, len, bytes })
+        let (view, stored) = self.header.arrange(self.bytes.as_chunks::<SIZE>().0, axes)?;
+        let ordered = (!view.is_standard_layout())
+            .then(|| Bytes::written(self.bytes.len() as u64, |to| write_in_order(view, to)))
+            .transpose()?;
+        stored.moved(|()| Ok(ordered.unwrap_or(self.bytes)))
+    }
+
+    /// The values, in the array's own shape.
+    pub fn doubles(&self) -> ArrayD<f64> {
+        let (Header { element, shape, column_major }, mut values) = (&self.header, Vec::new());
+        element.decode_doubles(&self.bytes, &mut values);
+        ArrayD::from_shape_vec(shape.clone().set_f(*column_major), values)
+            .expect("they fill the shape")
     }
 
     /// The values, as the names of classes.

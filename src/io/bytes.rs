@@ -1,13 +1,12 @@
 //! Where decoded data waits: in memory while there is room, and on disk after that.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::{Deref, Range};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use memmap2::{Mmap, MmapOptions};
+use memmap2::Mmap;
 
 use crate::error::{Error, Result};
 
@@ -22,8 +21,8 @@ pub(super) trait Store: Sync {
     /// All of them, if they can be had without reading a file.
     fn near(&self) -> Option<&[u8]>;
 
-    fn span(&self, span: Range<usize>) -> Result<Cow<'_, [u8]>> {
-        Ok(self.near().expect("a store that is not near reads its own spans")[span].into())
+    fn with_span<T>(&self, span: Range<usize>, work: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        Ok(work(&self.near().expect("a store that is not near reads its own spans")[span]))
     }
 }
 
@@ -33,20 +32,17 @@ impl Store for Vec<u8> {
     }
 }
 
-/// Bytes in memory, or in a file that the system reads as they are touched.
+/// Bytes in memory, or in a temporary file that the system reads as they are touched.
 pub(super) enum Bytes {
     Held(Vec<u8>),
     Mapped(Mmap),
 }
 
 impl Bytes {
-    /// The rest of a file. Rows are drawn at random, and a call to read each would take longer
-    /// than learning from it.
     #[allow(unsafe_code)]
-    pub fn map(file: &File, start: u64) -> io::Result<Self> {
-        // SAFETY: the map is only read, as numbers for which any bits will do. `docs/data.md` says
-        // that a file must not be rewritten while it is in use.
-        unsafe { MmapOptions::new().offset(start).map(file) }.map(Self::Mapped)
+    fn map(temporary: &File) -> io::Result<Self> {
+        // SAFETY: the file has no name, so nothing else can change it, and this never does again.
+        unsafe { Mmap::map(temporary) }.map(Self::Mapped)
     }
 
     /// What `write` writes, which is at most about `size` bytes.
@@ -58,7 +54,7 @@ impl Bytes {
         let file = tempfile::tempfile().map_err(of_temporary_file)?;
         let mut writer = BufWriter::with_capacity(1 << 20, &file);
         write(&mut writer)?;
-        writer.flush().and_then(|()| Self::map(&file, 0)).map_err(of_temporary_file)
+        writer.flush().and_then(|()| Self::map(&file)).map_err(of_temporary_file)
     }
 
     pub fn into_vec(self) -> Vec<u8> {
@@ -94,6 +90,7 @@ pub(super) fn of_temporary_file(cause: io::Error) -> Error {
 #[derive(Default)]
 pub(super) struct Spool {
     in_memory: AtomicUsize,
+    open_files: AtomicUsize,
     file: Mutex<Option<File>>,
 }
 
@@ -118,6 +115,11 @@ impl Spool {
             .is_ok()
     }
 
+    /// Whether one more file may be kept open. If so, it is counted.
+    pub fn claim_file(&self) -> bool {
+        self.open_files.fetch_add(1, Ordering::Relaxed) < 64
+    }
+
     pub fn keep(self: &Arc<Self>, bytes: Bytes) -> Result<Kept> {
         if matches!(bytes, Bytes::Mapped(_)) || self.claim(bytes.len()) {
             return Ok(Kept::Near(bytes));
@@ -140,15 +142,15 @@ impl Store for Kept {
         if let Self::Near(bytes) = self { Some(bytes) } else { None }
     }
 
-    fn span(&self, span: Range<usize>) -> Result<Cow<'_, [u8]>> {
+    fn with_span<T>(&self, span: Range<usize>, work: impl FnOnce(&[u8]) -> T) -> Result<T> {
         let (spool, start) = match self {
-            Self::Near(bytes) => return bytes.span(span),
+            Self::Near(bytes) => return bytes.with_span(span, work),
             Self::Spooled(spool, start) => (spool, start + span.start as u64),
         };
         let mut bytes = vec![0; span.len()];
         spool.with_file(|file| {
             file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut bytes))
         })?;
-        Ok(bytes.into())
+        Ok(work(&bytes))
     }
 }

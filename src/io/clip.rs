@@ -93,8 +93,8 @@ impl Source for Clip {
         let shape = Shape::new(&frame.with_frames(frames.len()).to_vec())?;
         let mut values = Vec::with_capacity(shape.values());
         for stored in &self.frames[frames] {
-            let bytes = stored.span(0..frame.values() * element.size())?;
-            element.decode_scaled(&bytes, white, &mut values);
+            let span = 0..frame.values() * element.size();
+            stored.with_span(span, |bytes| element.decode_scaled(bytes, white, &mut values))?;
         }
         Sample::checked(shape, values)
     }

@@ -60,11 +60,15 @@ struct Opened {
     strays: Vec<PathBuf>,
     skipped: Vec<Error>,
     notes: Vec<String>,
+    /// The names of the columns, if every file is a table with a header.
+    columns: Option<Vec<String>>,
 }
 
 struct DataFile {
     path: PathBuf,
     part: Option<Part>,
+    /// The part that the path it was found under is named for, among several.
+    given_as: Option<Part>,
     samples: Box<dyn Source + Send>,
     checksum: u32,
     labels: Classes,
@@ -95,8 +99,10 @@ impl Dataset {
         stop: &AtomicBool,
     ) -> Result<Self> {
         let (mut found, mut opened) = (Vec::new(), Opened::default());
-        for path in paths {
-            found.extend(folder::find(path.as_ref(), options.frames, &mut opened.strays)?);
+        let paths: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
+        for (path, given_as) in paths.iter().zip(folder::parts_named(&paths)) {
+            let under = folder::find(path, options.frames, &mut opened.strays)?;
+            found.extend(under.into_iter().map(|file| folder::Found { given_as, ..file }));
         }
         let (reader, mut read) = (Reader { options, spool: Arc::default(), stop }, Vec::new());
         // In groups, so that the first bad file ends the work soon, whatever the threads do.
@@ -136,6 +142,8 @@ impl Dataset {
         }
 
         check_same_columns(&read)?;
+        let are_named = read.iter().all(|(_, contents)| contents.has_header);
+        opened.columns = are_named.then(|| read[0].1.columns.clone());
 
         // Among still pictures, an animated one is only so many more.
         let has_stills = read.iter().any(|(found, contents)| {
@@ -149,6 +157,7 @@ impl Dataset {
             Arc::new(DataFile {
                 path: found.path.clone(),
                 part: found.part,
+                given_as: found.given_as,
                 samples: contents.samples,
                 checksum: contents.checksum,
                 labels: contents.labels,
@@ -180,6 +189,7 @@ impl Dataset {
         let file = DataFile {
             path: "built-in digits".into(),
             part: None,
+            given_as: None,
             checksum: crc32fast::hash(&samples.bytes),
             samples,
             labels: labels.labels(),
@@ -268,6 +278,18 @@ impl Dataset {
         self.locate(index).0.part
     }
 
+    /// The part that a classifier is scored on, and whether each sample is in it: the test part or,
+    /// failing that, the validation part. Paths that were given side by side, such as `train` and
+    /// `val`, count as parts here. `None` if there is no such part, or nothing else.
+    pub fn held_out(&self) -> Option<(Part, Vec<bool>)> {
+        let parts = || self.files.iter().map(|file| file.part.or(file.given_as));
+        let part = parts().max().flatten().filter(|&part| part != Part::Train)?;
+        let of_file =
+            |(file, own): (&Arc<DataFile>, _)| vec![own == Some(part); file.samples.len()];
+        let is_held_out: Vec<bool> = self.files.iter().zip(parts()).flat_map(of_file).collect();
+        is_held_out.contains(&false).then_some((part, is_held_out))
+    }
+
     fn locate(&self, index: usize) -> (&DataFile, usize) {
         let at = self.ends.partition_point(|&end| end <= index);
         (&self.files[at], index - at.checked_sub(1).map_or(0, |before| self.ends[before]))
@@ -332,6 +354,19 @@ impl Source for Dataset {
     fn read_frames(&self, index: usize, frames: Range<usize>) -> Result<Sample> {
         let (file, inside) = self.locate(index);
         file.samples.read_frames(inside, frames).map_err(|error| error.at(self.name(index)))
+    }
+
+    fn read_doubles(&self, index: usize) -> Result<Option<Vec<f64>>> {
+        let (file, inside) = self.locate(index);
+        file.samples.read_doubles(inside)
+    }
+
+    fn is_quick_to_read(&self) -> bool {
+        true
+    }
+
+    fn columns(&self) -> Option<&[String]> {
+        self.opened.columns.as_deref()
     }
 
     fn name(&self, index: usize) -> String {

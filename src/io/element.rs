@@ -24,6 +24,45 @@ pub(super) struct Element {
     pub big_endian: bool,
 }
 
+/// A method that appends the numbers in some bytes to a vector of floats.
+macro_rules! decoder {
+    ($name:ident, $float:ty) => {
+        #[allow(clippy::unnecessary_cast, reason = "one of the types is the float already")]
+        pub fn $name(self, bytes: &[u8], values: &mut Vec<$float>) {
+            macro_rules! read {
+                ($number:ty) => {
+                    read!($number, |number| number as $float)
+                };
+                ($number:ty, $convert:expr) => {{
+                    let numbers = bytes.as_chunks().0.iter();
+                    if self.big_endian {
+                        values.extend(
+                            numbers.map(|&bytes| <$number>::from_be_bytes(bytes)).map($convert),
+                        );
+                    } else {
+                        values.extend(
+                            numbers.map(|&bytes| <$number>::from_le_bytes(bytes)).map($convert),
+                        );
+                    }
+                }};
+            }
+            match self.number {
+                Number::U8 | Number::Bool => read!(u8),
+                Number::U16 => read!(u16),
+                Number::U32 => read!(u32),
+                Number::U64 => read!(u64),
+                Number::I8 => read!(i8),
+                Number::I16 => read!(i16),
+                Number::I32 => read!(i32),
+                Number::I64 => read!(i64),
+                Number::F16 => read!(half::f16, <$float>::from),
+                Number::F32 => read!(f32),
+                Number::F64 => read!(f64),
+            }
+        }
+    };
+}
+
 impl Element {
     pub fn native(number: Number) -> Self {
         Self { number, big_endian: cfg!(target_endian = "big") }
@@ -64,37 +103,11 @@ impl Element {
         }
     }
 
-    /// Appends the numbers in `bytes`.
-    pub fn decode(self, bytes: &[u8], values: &mut Vec<f32>) {
-        macro_rules! read {
-            ($number:ty) => {
-                read!($number, |number| number as f32)
-            };
-            ($number:ty, $convert:expr) => {{
-                let numbers = bytes.as_chunks().0.iter();
-                if self.big_endian {
-                    values.extend(
-                        numbers.map(|&bytes| <$number>::from_be_bytes(bytes)).map($convert),
-                    );
-                } else {
-                    values.extend(
-                        numbers.map(|&bytes| <$number>::from_le_bytes(bytes)).map($convert),
-                    );
-                }
-            }};
-        }
-        match self.number {
-            Number::U8 | Number::Bool => values.extend(bytes.iter().map(|&byte| f32::from(byte))),
-            Number::U16 => read!(u16),
-            Number::U32 => read!(u32),
-            Number::U64 => read!(u64),
-            Number::I8 => read!(i8),
-            Number::I16 => read!(i16),
-            Number::I32 => read!(i32),
-            Number::I64 => read!(i64),
-            Number::F16 => read!(half::f16, f32::from),
-            Number::F32 => read!(f32),
-            Number::F64 => read!(f64),
-        }
+    /// Whether it has more digits than `f32`.
+    pub fn is_wide(self) -> bool {
+        self.size() >= 4 && self.number != Number::F32
     }
+
+    decoder!(decode, f32);
+    decoder!(decode_doubles, f64);
 }

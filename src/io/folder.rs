@@ -15,6 +15,8 @@ pub(super) struct Found {
     pub path: PathBuf,
     pub format: Format,
     pub part: Option<Part>,
+    /// See [`parts_named`].
+    pub given_as: Option<Part>,
     pub labels: Option<Labels>,
     /// If `path` is a folder that is one clip, its pictures.
     pub frames: Vec<PathBuf>,
@@ -23,7 +25,7 @@ pub(super) struct Found {
 impl Found {
     fn new(path: PathBuf, format: Format) -> Self {
         let labels = if format == Format::Idx { labels_beside(&path) } else { None };
-        Self { path, format, part: None, labels, frames: Vec::new() }
+        Self { path, format, part: None, given_as: None, labels, frames: Vec::new() }
     }
 }
 
@@ -221,6 +223,31 @@ fn gather_frames(files: Vec<Found>) -> Vec<Found> {
     gathered
 }
 
+/// The part that the first such word of a name stands for.
+fn part_named(name: &str) -> Option<Part> {
+    name.to_lowercase().split(|letter: char| !letter.is_alphanumeric()).find_map(
+        |word| match word {
+            "train" | "training" => Some(Part::Train),
+            "test" | "testing" | "t10k" => Some(Part::Test),
+            "val" | "valid" | "validation" => Some(Part::Validation),
+            _ => None,
+        },
+    )
+}
+
+/// The part that each of several paths is named for, in what it does not share with them all.
+pub(super) fn parts_named(paths: &[&Path]) -> Vec<Option<Part>> {
+    let is_shared = |&depth: &usize| {
+        let name = paths[0].iter().nth(depth);
+        name.is_some() && paths.iter().all(|path| path.iter().nth(depth) == name)
+    };
+    let shared = (0..).take_while(|depth| !paths.is_empty() && is_shared(depth)).count();
+    let part = |path: &&Path| {
+        path.iter().skip(shared).filter_map(|name| part_named(&name.to_string_lossy())).last()
+    };
+    paths.iter().map(part).collect()
+}
+
 /// Marks the training and test parts, if the folder has both.
 fn find_parts(root: &Path, files: &mut Vec<Found>, strays: &mut Vec<PathBuf>) {
     let part = |file: &Found| {
@@ -233,17 +260,8 @@ fn find_parts(root: &Path, files: &mut Vec<Found>, strays: &mut Vec<PathBuf>) {
         } else {
             names.take(1).next()?.to_string_lossy().into()
         };
-        name.to_lowercase().split(|letter: char| !letter.is_alphanumeric()).find_map(|word| {
-            match word {
-                "train" | "training" => Some(Part::Train),
-                "data" if file.format == Format::Cifar && name.contains("data_batch") => {
-                    Some(Part::Train)
-                }
-                "test" | "testing" | "t10k" => Some(Part::Test),
-                "val" | "valid" | "validation" => Some(Part::Validation),
-                _ => None,
-            }
-        })
+        let is_batch = file.format == Format::Cifar && name.contains("data_batch");
+        part_named(&name).or(is_batch.then_some(Part::Train))
     };
     let parts: Vec<Option<Part>> = files.iter().map(part).collect();
     if parts.contains(&Some(Part::Train)) && parts.iter().flatten().any(|&part| part != Part::Train)

@@ -9,8 +9,12 @@ mod dataset;
 mod element;
 mod folder;
 mod format;
+mod in_place;
+mod mask;
 mod options;
+mod outputs;
 mod reader;
+mod signature;
 mod still;
 mod stored;
 mod table;
@@ -34,10 +38,13 @@ mod numbers;
 
 pub use axes::Axes;
 pub use dataset::{Dataset, Origin, Part};
+pub use mask::{marked, read_mask};
 pub use npy::NpyWriter;
 pub use npz::SparseWriter;
 pub use options::{Decimal, Missing, ReadOptions, TableOptions};
+pub use outputs::Outputs;
+pub(crate) use signature::signed_png;
 pub use still::Picture;
 pub use table::{SetAside, Table, TextColumn};
 
-pub use crate::atomic::AtomicFile;
+pub use crate::atomic::{AtomicFile, Lock};

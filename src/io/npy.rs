@@ -113,6 +113,14 @@ pub(super) fn header(dtype: &str, shape: &[usize]) -> Vec<u8> {
     .concat()
 }
 
+/// Whether a file begins with what [`header`] gives. NumPy and the rest put no comma after the last
+/// of several lengths, and one before the closing brace.
+pub(super) fn is_our_header(start: &[u8]) -> bool {
+    let text = start.get(SIGNATURE.len() + 4..).unwrap_or_default();
+    let text = text.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    start.starts_with(SIGNATURE) && text.trim_ascii_end().ends_with(b", )}")
+}
+
 /// The name of this machine's `f32`.
 pub(super) const FLOAT: &str = if cfg!(target_endian = "big") { ">f4" } else { "<f4" };
 

@@ -123,15 +123,31 @@ impl SparseWriter {
                 .as_flattened(),
         )?;
         add("_is_array", "|b1", &[], &mut &[1][..])?;
-        let arrays = [
-            ("indptr", "<i8", self.rows + 1),
-            ("indices", "<i4", self.nonzeros),
-            ("data", "<f4", self.nonzeros),
-        ];
-        for ((name, dtype, len), spool) in arrays.into_iter().zip(&mut self.spools) {
-            io::Seek::rewind(spool)?;
-            add(name, dtype, &[len], spool)?;
+        self.spools.iter_mut().try_for_each(io::Seek::rewind)?;
+        let [starts, columns, values] = &mut self.spools;
+        // SciPy widens every index if one is wide, and scikit-learn takes only narrow ones.
+        if i32::try_from(self.nonzeros.max(self.rows)).is_ok() {
+            add("indptr", "<i4", &[self.rows + 1], &mut Narrowed(io::BufReader::new(starts)))?;
+        } else {
+            add("indptr", "<i8", &[self.rows + 1], starts)?;
         }
+        add("indices", "<i4", &[self.nonzeros], columns)?;
+        add("data", "<f4", &[self.nonzeros], values)?;
         Ok(archive.finish().map(drop)?)
+    }
+}
+
+/// The low halves of little-endian 64-bit numbers, for a reader with room for at least one.
+struct Narrowed<R>(R);
+
+impl<R: io::BufRead> io::Read for Narrowed<R> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let (mut len, mut wide) = (0, [0; 8]);
+        while len + 4 <= bytes.len() && !self.0.fill_buf()?.is_empty() {
+            self.0.read_exact(&mut wide)?;
+            bytes[len..len + 4].copy_from_slice(&wide[..4]);
+            len += 4;
+        }
+        Ok(len)
     }
 }

@@ -14,10 +14,24 @@ pub struct ReadOptions {
     pub variable: Option<String>,
     /// Whether a folder of pictures, or an array of grey ones, is the frames of a clip.
     pub frames: bool,
+    /// Whether an array of two or three axes is sounds: n × t, or n × t × channels.
+    pub sounds: bool,
     /// Whether to leave out pictures, clips and sounds that cannot be read, which are otherwise an error.
     pub skip_unreadable: bool,
     /// How to read tables.
     pub table: TableOptions,
+}
+
+impl ReadOptions {
+    /// The axes of an array of this shape, if they are given or follow from `frames` or `sounds`.
+    pub fn axes_of(&self, shape: &[usize]) -> Option<Axes> {
+        match (&self.axes, shape.len()) {
+            (Some(axes), _) => Some(axes.clone()),
+            _ if self.frames => Axes::of_one_clip(shape),
+            (None, axes @ 2..=3) if self.sounds => "ntc"[..axes].parse().ok(),
+            _ => None,
+        }
+    }
 }
 
 /// How to read a [`Table`](super::Table). A column is given by its name, or its number from 1.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use image::codecs::gif::GifDecoder;
 use image::codecs::png::PngDecoder;
+use image::codecs::pnm::{PnmDecoder, PnmSubtype};
 use image::codecs::webp::WebPDecoder;
 use image::{AnimationDecoder, DynamicImage, Frames, ImageDecoder, ImageFormat, ImageReader};
 
@@ -28,6 +29,8 @@ pub(super) struct Page {
     pub has_alpha: bool,
     /// The ICC profile that says what its colours are.
     pub profile: Option<Vec<u8>>,
+    /// The greatest level that a PGM or PPM says it has.
+    pub stated_white: Option<u16>,
 }
 
 /// Hands each page or frame of a picture to `take`. It goes by the contents, whatever the name says.
@@ -120,12 +123,26 @@ fn decode(
     let orientation = decoder.orientation()?.to_exif();
     let Some(frames) = animation(&bytes, format)? else {
         let profile = decoder.icc_profile().ok().flatten();
-        return take(Page { profile, ..page(DynamicImage::from_decoder(decoder)?, orientation)? });
+        let stated_white = match format {
+            ImageFormat::Pnm => stated_white(&bytes)?,
+            _ => None,
+        };
+        return take(Page {
+            profile,
+            stated_white,
+            ..page(DynamicImage::from_decoder(decoder)?, orientation)?
+        });
     };
     // Frames must share their depth and channels, so their opacity is simply dropped.
     frames.into_iter().try_for_each(|frame| {
         take(page(DynamicImage::from(frame?.into_buffer()).into_rgb8().into(), orientation)?)
     })
+}
+
+fn stated_white(pnm: &[u8]) -> Result<Option<u16>, Failure> {
+    let decoder = PnmDecoder::new(Cursor::new(pnm))?;
+    let is_bitmap = matches!(decoder.subtype(), PnmSubtype::Bitmap(_));
+    Ok(u16::try_from(decoder.header().maximal_sample()).ok().filter(|_| !is_bitmap))
 }
 
 fn animation(bytes: &[u8], format: ImageFormat) -> Result<Option<Frames<'_>>, Failure> {
@@ -154,7 +171,7 @@ pub(super) fn page(image: DynamicImage, orientation: u8) -> Result<Page, Failure
     };
     let shape = [image.height() as usize, image.width() as usize, channels];
     let pixels = stored(Element::native(number), shape, image.into_bytes())?;
-    Ok(Page { pixels, orientation, has_alpha, profile: None })
+    Ok(Page { pixels, orientation, has_alpha, profile: None, stated_white: None })
 }
 
 /// One image of height × width × channels, whose values may be anything.

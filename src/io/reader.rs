@@ -6,14 +6,15 @@ use std::sync::atomic::AtomicBool;
 
 use rayon::prelude::*;
 
-use super::array::{RawArray, refusal};
+use super::array::{ArrayFile, refusal};
 use super::bytes::{Bytes, Spool};
 use super::classes::Classes;
 use super::clip::Clip;
 use super::folder::{Found, Labels};
 use super::format::{self, Format};
+use super::in_place::changed;
 use super::stored::StoredArray;
-use super::{Axes, ReadOptions, Table, cifar, ffmpeg, idx, mat, npy, npz, picture, sound, y4m};
+use super::{ReadOptions, Table, cifar, ffmpeg, idx, mat, npy, npz, picture, sound, y4m};
 use crate::error::{Error, Result, counted};
 use crate::signal::{Sample, Shape, Source};
 
@@ -27,6 +28,7 @@ pub(super) struct Contents {
     pub notes: Vec<String>,
     /// For a table, the names of its columns and each row's place in the file.
     pub columns: Vec<String>,
+    pub has_header: bool,
     pub places: Vec<usize>,
 }
 
@@ -38,6 +40,7 @@ impl Contents {
             labels: Classes::default(),
             notes: Vec::new(),
             columns: Vec::new(),
+            has_header: false,
             places: Vec::new(),
         }
     }
@@ -76,7 +79,7 @@ impl Reader<'_> {
                 contents.labels = Classes::from_iter([class.clone()])
             }
             Some(Labels::File(labels)) => {
-                let array = RawArray::open(labels, idx::read_header, &self.spool)?;
+                let array = ArrayFile::open(labels, idx::read_header)?.read(labels)?;
                 let len = contents.samples.len();
                 if array.header.shape != [len] {
                     let problem = format!(
@@ -118,22 +121,37 @@ impl Reader<'_> {
                 return Ok(Contents { labels, ..self.keep(images)? });
             }
             Format::Delimited | Format::Arff => return self.read_table(path),
-            Format::Idx => RawArray::open(path, idx::read_header, &self.spool)?,
-            Format::Npy => RawArray::open(path, npy::read_header, &self.spool)?,
+            Format::Idx => {
+                return self.read_array(path, ArrayFile::open(path, idx::read_header)?, true);
+            }
+            Format::Npy => {
+                return self.read_array(path, ArrayFile::open(path, npy::read_header)?, false);
+            }
             Format::Npz => {
                 npz::read(std::fs::File::open(path).map_err(Error::reading(path))?, variable)?
             }
             Format::Mat => mat::read(format::open(path)?, variable)?,
         };
-        let shape = &array.header.shape;
-        if *format == Format::Idx && shape.len() == 1 {
+        let axes = self.options.axes_of(&array.header.shape);
+        self.keep(array.into_samples(axes.as_ref())?)
+    }
+
+    fn read_array(
+        &self,
+        path: &Path,
+        mut file: ArrayFile,
+        may_be_labels: bool,
+    ) -> Result<Contents> {
+        if may_be_labels && file.header.shape.len() == 1 {
             return Err(refusal(
                 "found labels, expected images; give the file of images, or the folder",
             ));
         }
-        let as_clip = || self.options.frames.then(|| Axes::of_one_clip(shape)).flatten();
-        let axes = self.options.axes.clone().or_else(as_clip);
-        self.keep(array.into_samples(axes.as_ref())?)
+        let axes = self.options.axes_of(&file.header.shape);
+        match file.in_place(path, axes.as_ref(), &self.spool)? {
+            Some(array) => array.check().map(|checksum| Contents::of(array, checksum)),
+            None => self.keep(file.read(path)?.into_samples(axes.as_ref())?),
+        }
     }
 
     fn keep(&self, array: StoredArray<Bytes>) -> Result<Contents> {
@@ -187,24 +205,21 @@ impl Reader<'_> {
         let checksum = crc32fast::hash(&sample.bytes);
         match self.spool.claim(sample.bytes.len()) {
             true => Contents::of(sample, checksum),
-            false => {
-                Contents::of(OnDisk { path: path.into(), format, shape: sample.shape }, checksum)
-            }
+            false => Contents::of(
+                OnDisk { path: path.into(), format, shape: sample.shape, checksum },
+                checksum,
+            ),
         }
     }
 
     fn read_table(&self, path: &Path) -> Result<Contents> {
         let table = Table::read(path, &self.options.table)?;
-        let (rows, shape) = (table.values.nrows(), Shape::new(&[table.values.ncols()])?);
-        let array = StoredArray::of_floats(
-            shape,
-            rows,
-            &table.values.iter().map(|&value| value as f32).collect::<Vec<_>>(),
-        );
+        let array = StoredArray::of_table(table.values.view())?;
         let notes = table.notes.iter().map(|note| format!("{}: {note}", path.display())).collect();
         Ok(Contents {
             labels: table.labels().unwrap_or_default().iter().cloned().collect(),
             notes,
+            has_header: table.has_header,
             columns: table.names,
             places: table.places,
             ..self.keep(array.moved(|bytes| Ok(Bytes::Held(bytes)))?)?
@@ -232,6 +247,7 @@ struct OnDisk {
     path: PathBuf,
     format: Format,
     shape: Shape,
+    checksum: u32,
 }
 
 impl Source for OnDisk {
@@ -244,7 +260,11 @@ impl Source for OnDisk {
     }
 
     fn read(&self, _: usize) -> Result<Sample> {
-        read_one(&self.path, self.format)?.read(0)
+        let sample = read_one(&self.path, self.format)?;
+        if crc32fast::hash(&sample.bytes) != self.checksum {
+            return Err(changed(&self.path));
+        }
+        sample.read(0)
     }
 }
 

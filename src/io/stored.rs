@@ -1,7 +1,8 @@
 //! Samples in the type that their file had.
 
-use std::ops::{Deref, Range};
+use std::ops::Range;
 
+use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use super::array::refusal;
@@ -9,6 +10,7 @@ use super::bytes::Store;
 use super::element::{Element, Number};
 use crate::error::Result;
 use crate::kernel::{all_finite, prefetch, quantise};
+use crate::network::origin_of;
 use crate::signal::{Sample, Shape, Shapes, Source};
 
 /// Samples of one shape, one after another.
@@ -32,6 +34,20 @@ impl StoredArray {
         }
     }
 
+    /// A table, in doubles if `f32` would round away the detail of a column far from zero.
+    pub fn of_table(rows: ArrayView2<f64>) -> Result<Self> {
+        let (len, shape) = (rows.nrows(), Shape::new(&[rows.ncols()])?);
+        if origin_of(rows).is_none() {
+            return Ok(Self::of_floats(
+                shape,
+                len,
+                &Vec::from_iter(rows.iter().map(|&value| value as f32)),
+            ));
+        }
+        let bytes = rows.iter().flat_map(|value| value.to_ne_bytes()).collect();
+        Ok(Self { element: Element::native(Number::F64), white: 1.0, shape, len, bytes })
+    }
+
     /// One image with values in [0, 1], stored in 8 bits or, if `deep`, in 16.
     pub fn quantised(shape: Shape, values: &[f32], deep: bool) -> Self {
         let element = Element::native(if deep { Number::U16 } else { Number::U8 });
@@ -41,17 +57,23 @@ impl StoredArray {
     }
 }
 
-impl<B: Store> StoredArray<B> {
+impl<B> StoredArray<B> {
     pub fn moved<C>(self, to: impl FnOnce(B) -> Result<C>) -> Result<StoredArray<C>> {
         let Self { element, white, shape, len, bytes } = self;
         Ok(StoredArray { element, white, shape, len, bytes: to(bytes)? })
     }
+}
 
+impl<B: Store> StoredArray<B> {
     fn decode(&self, shape: Shape, first_value: usize) -> Result<Sample> {
-        let (size, mut values) = (self.element.size(), Vec::new());
-        let bytes = self.bytes.span(first_value * size..(first_value + shape.values()) * size)?;
-        self.element.decode_scaled(&bytes, self.white, &mut values);
+        let (span, mut values) = (self.span(first_value, shape.values()), Vec::new());
+        self.bytes
+            .with_span(span, |bytes| self.element.decode_scaled(bytes, self.white, &mut values))?;
         Sample::checked(shape, values)
+    }
+
+    fn span(&self, first_value: usize, values: usize) -> Range<usize> {
+        first_value * self.element.size()..(first_value + values) * self.element.size()
     }
 }
 
@@ -64,35 +86,41 @@ struct Scan {
     largest_double: f64,
 }
 
-impl<B: Store + Deref<Target = [u8]>> StoredArray<B> {
+impl<B: Store> StoredArray<B> {
     /// Refuses values that `f32` cannot hold, and returns the checksum of the bytes.
     pub fn check(&self) -> Result<u32> {
-        const PART: usize = 1 << 16;
+        const PART: usize = 1 << 13;
         let element = self.element;
         let double = if element.big_endian { f64::from_be_bytes } else { f64::from_le_bytes };
-        let of_part = |values: &mut Vec<f32>, (part, bytes): (usize, &[u8])| {
-            let mut scan = Scan::default();
+        let add_part = |scan: &mut Scan, values: &mut Vec<f32>, part: usize, bytes: &[u8]| {
             scan.checksum.update(bytes);
             values.clear();
             if element.is_float() {
                 element.decode(bytes, values);
             }
-            if !all_finite(values) {
+            if scan.flaw.is_none() && !all_finite(values) {
                 scan.flaw =
                     values.iter().position(|value| !value.is_finite()).map(|at| part * PART + at);
             }
             if element.number == Number::F64 {
                 let sizes = bytes.as_chunks().0.iter().map(|&bytes| double(bytes).abs());
-                scan.largest_double = sizes.filter(|size| size.is_finite()).fold(0.0, f64::max);
+                scan.largest_double =
+                    sizes.filter(|size| size.is_finite()).fold(scan.largest_double, f64::max);
             }
-            scan
         };
-        let parts = self.bytes.par_chunks(PART * element.size()).enumerate();
-        let scan = parts.map_init(Vec::new, of_part).reduce(Scan::default, |mut all, next| {
+        let len = self.len * self.shape.values();
+        let add = |(mut scan, mut values): (Scan, Vec<f32>), part: usize| {
+            let span = self.span(part * PART, PART.min(len - part * PART));
+            self.bytes.with_span(span, |bytes| add_part(&mut scan, &mut values, part, bytes))?;
+            Ok((scan, values))
+        };
+        let parts = (0..len.div_ceil(PART)).into_par_iter().with_min_len(8);
+        let scans = parts.try_fold(Default::default, add).map(|scan: Result<_>| Ok(scan?.0));
+        let scan = scans.try_reduce(Scan::default, |mut all, next| -> Result<Scan> {
             all.checksum.combine(&next.checksum);
             let largest_double = all.largest_double.max(next.largest_double);
-            Scan { flaw: all.flaw.or(next.flaw), largest_double, ..all }
-        });
+            Ok(Scan { flaw: all.flaw.or(next.flaw), largest_double, ..all })
+        })?;
         // Doubles may also be so small that they would all become zero.
         if !matches!(scan.largest_double, 0.0 | 1e-36..=3e38) {
             return Err(refusal(format!(
@@ -150,6 +178,16 @@ impl<B: Store> Source for StoredArray<B> {
             Shape::new(&self.shape.with_frames(frames.len()).to_vec())?,
             index * self.shape.values() + self.shape.with_frames(frames.start).values(),
         )
+    }
+
+    fn read_doubles(&self, index: usize) -> Result<Option<Vec<f64>>> {
+        if !self.element.is_wide() {
+            return Ok(None);
+        }
+        let (span, mut values) =
+            (self.span(index * self.shape.values(), self.shape.values()), Vec::new());
+        self.bytes.with_span(span, |bytes| self.element.decode_doubles(bytes, &mut values))?;
+        Ok(Some(values))
     }
 
     fn name(&self, index: usize) -> String {

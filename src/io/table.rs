@@ -90,6 +90,8 @@ pub struct Table {
     pub values: Array2<f64>,
     /// The name of each of those columns.
     pub names: Vec<String>,
+    /// Whether the file gave those names. If not, they are `column 1` and so on.
+    pub has_header: bool,
     /// Each row's place, from 0, among the file's rows of data. It skips those that were dropped.
     pub places: Vec<usize>,
     /// The other columns.
@@ -253,7 +255,14 @@ impl Grid {
             others.into_iter().filter_map(aside).collect(),
         );
         let notes = self.notes(&reasons, missing, self.rows.len() - kept.len());
-        Ok(Table { values, names, places: kept, set_aside, notes })
+        Ok(Table {
+            values,
+            names,
+            has_header: self.names.is_some(),
+            places: kept,
+            set_aside,
+            notes,
+        })
     }
 
     fn fill_with_means(&self, values: &mut Array2<f64>, columns: &[usize]) -> Result<(), String> {

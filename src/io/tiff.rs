@@ -42,7 +42,7 @@ pub(super) fn decode(
                 .is_some_and(|extra| matches!(extra[..], [1 | 2]));
             let profile = decoder.get_tag_u8_vec(Tag::IccProfile).ok();
             let pixels = read_page(&mut decoder, has_palette)?;
-            take(Page { pixels, orientation, has_alpha, profile })?;
+            take(Page { pixels, orientation, has_alpha, profile, stated_white: None })?;
         }
     }
     Ok(())

@@ -215,3 +215,18 @@ pub(super) fn invert_roots(lines: &mut [Line], floor: f32) {
         line.store(values.simd_gt(floor).select(values.sqrt().recip(), f32x16::splat(simd, 0.0)));
     });
 }
+
+/// The least and the greatest of some finite values, or two zeros if there are none.
+pub(crate) fn least_and_most(values: &[f32]) -> [f32; 2] {
+    let first = values.first().copied().unwrap_or(0.0);
+    let (lines, rest) = values.as_chunks::<LANES>();
+    let (mut least, mut most) = ([first; LANES], [first; LANES]);
+    with_simd!(_simd => for line in lines {
+        for ((least, most), &value) in least.iter_mut().zip(&mut most).zip(line) {
+            *least = if value < *least { value } else { *least };
+            *most = if value > *most { value } else { *most };
+        }
+    });
+    let all = least.iter().chain(&most).chain(rest);
+    all.fold([first; 2], |[least, most], &value| [least.min(value), most.max(value)])
+}

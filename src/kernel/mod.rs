@@ -30,8 +30,8 @@ pub(crate) use colour::{Levels, quantise};
 pub(crate) use contrast::{BLOCK, Concave, LogCosh, mix};
 pub(crate) use invert::PIVOTS;
 pub(crate) use line::{
-    LANES, Line, add_scaled, all_finite, blend, centre, dot, multiply, norm, normalise, norms,
-    prefetch, scale,
+    LANES, Line, add_scaled, all_finite, blend, centre, dot, least_and_most, multiply, norm,
+    normalise, norms, prefetch, scale,
 };
 pub(crate) use linear::solve;
 pub(crate) use matching::Matcher;

@@ -34,14 +34,6 @@ impl Moments {
         all
     }
 
-    /// As [`Moments::of`], with zeros for what lies between columns, which is most of the work.
-    pub fn of_columns(rows: &[&[f32]], width: usize) -> Self {
-        let (means, variances) = column_moments(rows, width);
-        let mut covariance = Mat::zeros(means.len(), means.len());
-        variances.into_iter().enumerate().for_each(|(at, own)| covariance[(at, at)] = own);
-        Self { count: rows.len(), mean: means, covariance }
-    }
-
     pub fn merge(&mut self, other: &Self) {
         if other.count == 0 {
             return;

@@ -8,6 +8,28 @@ use super::{DenseRows, LANES, Line, Rows, SparseRows, add_scaled, with_simd};
 pub(crate) fn spread(weights: &DenseRows, rows: &mut Rows) {
     let channels = rows.width() / weights.len();
     match rows {
+        Rows::Dense(rows) if channels < LANES => {
+            // With few channels the vectors run along the cells instead.
+            let (mut cells, mut sums) = (vec![0.0; weights.len()], vec![0.0; weights.stride()]);
+            for row in rows.iter_mut() {
+                for channel in 0..channels {
+                    for (cell, value) in
+                        cells.iter_mut().zip(row[channel..].iter().step_by(channels))
+                    {
+                        *cell = *value;
+                    }
+                    sums.fill(0.0);
+                    for (&cell, weights) in cells.iter().zip(weights.iter()) {
+                        add_scaled(&mut sums, weights, cell);
+                    }
+                    for (value, sum) in
+                        row[channel..].iter_mut().step_by(channels).zip(&sums[..cells.len()])
+                    {
+                        *value = *sum;
+                    }
+                }
+            }
+        }
         Rows::Dense(rows) => {
             let mut cells = vec![0.0; rows.width()];
             for row in rows.iter_mut() {

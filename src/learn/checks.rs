@@ -53,7 +53,7 @@ impl NodeRecipe {
             })?;
         }
         let (neurons, most) = (self.decided().neurons, limits::WHITENED_INPUTS);
-        let is_unset = self.neurons == Self::default().neurons;
+        let is_unset = self.are_neurons_open();
         require(
             is_unset || self.neurons == neurons,
             "neurons",
@@ -110,7 +110,7 @@ impl NodeRecipe {
         let (neurons, fitting) = (self.decided().neurons, self.decided().neurons_for(inputs));
         let (allowed, expected) = match self.rule {
             Rule::Tica => (neurons <= inputs, format!("at most one for each of the {found}")),
-            Rule::Field if neurons != Self::default().neurons => {
+            Rule::Field if !self.are_neurons_open() => {
                 (neurons == fitting, format!("one for each of the {found}, or set hidden"))
             }
             _ => (fitting > 0, format!("subspaces no larger than the {found}")),

@@ -18,8 +18,8 @@ impl NodeRecipe {
             ("positive", self.positive),
             ("positive_atoms", self.positive_atoms),
         ];
-        let streaming =
-            [("recruit", !self.recruit), ("whiten_floor", self.whiten_floor != usual.whiten_floor)];
+        let floor = ("whiten_floor", self.whiten_floor != usual.whiten_floor);
+        let streaming = [("recruit", !self.recruit), floor];
         let search = [("penalty", self.penalty.is_some()), ("tolerance", self.tolerance.is_some())];
         let window = ("window", self.window.is_some());
         let map = [
@@ -48,12 +48,14 @@ impl NodeRecipe {
         only(&sparse, rule == Rule::Sparse, "rule = sparse")?;
         only(&spherical, rule == Rule::Spherical, "rule = spherical")?;
         only(&pursuit, self.alpha.is_none(), "no alpha, which chooses the lasso")?;
+        only(&sparse[..1], self.alpha.is_none(), "no alpha, which chooses the lasso")?;
         only(&streaming, !rule.is_batch(), "rule = spherical or sparse")?;
         only(
             &[("whiten", self.whiten)],
             rule.is_ica() || !rule.is_batch(),
             "a layer of ICA below",
         )?;
+        only(&[floor], self.whiten, "whiten = true")?;
         only(&[("subspace", self.subspace.is_some())], rule == Rule::Isa, "rule = isa")?;
         only(&search, rule.is_ica(), "rule = ica, infomax, isa or tica")?;
         only(&map, rule == Rule::Tica, "rule = tica")?;

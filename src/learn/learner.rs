@@ -128,6 +128,14 @@ impl Learner {
         each!(self, rule => &mut rule.tally)
     }
 
+    /// How many of the first inputs that are not blank the features may have been seeded from.
+    pub fn seeding_inputs(recipe: &NodeRecipe) -> usize {
+        match recipe.rule {
+            Rule::Spherical => Spherical::seeding_inputs(recipe),
+            _ => recipe.neurons,
+        }
+    }
+
     /// The share of recent inputs that each neuron fired for.
     pub fn firing_rates(&self) -> Vec<f32> {
         each!(self, rule => rule.firing_rates())
@@ -216,9 +224,9 @@ impl Learner {
 /// Copies of a node can each [`accumulate`](crate::Node::accumulate) their own rows; the results
 /// [`merge`](Statistics::merge), and one [`update`](crate::Node::update) learns from them all.
 ///
-/// Under ICA, rounds over the same rows are the passes of a fit to all of them, however few the node
-/// began with. Go on until [`convergence`](crate::Node::convergence) says so, with one node taking
-/// every update.
+/// Under ICA, rounds over exactly the same rows, in any order, are the passes of a fit to all of
+/// them, however few the node began with. Go on until [`convergence`](crate::Node::convergence) says
+/// so, with one node taking every update. To an [`OnlineNode`](crate::OnlineNode), all rows are new.
 #[derive(Clone, Debug)]
 pub struct Statistics(Sums);
 

@@ -71,7 +71,11 @@ pub struct NodeRecipe {
     /// The learning rule.
     pub rule: Rule,
     /// The number of features. ICA and subspaces have fewer if the data has fewer directions.
+    #[serde(skip_serializing_if = "is_left_out")]
     pub neurons: usize,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub neurons_stated: Stated,
     /// Inputs to draw, over as many passes as that takes. By default 1,000 for each neuron, or
     /// 2,000 under the sparse rule, and as if there were at least 100 neurons. ICA and the
     /// rules above it keep this many, each once: by default all the rows of a matrix, or 100,000
@@ -134,6 +138,21 @@ pub struct NodeRecipe {
     pub probabilities: Option<bool>,
 }
 
+/// Whether `neurons` was written out, which tells a 100 that is meant from the default. It makes no
+/// two recipes differ.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stated(pub(crate) bool);
+
+impl PartialEq for Stated {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+fn is_left_out(&neurons: &usize) -> bool {
+    neurons == NodeRecipe::LEFT_OUT
+}
+
 impl Default for NodeRecipe {
     fn default() -> Self {
         Self::spherical(100)
@@ -141,11 +160,28 @@ impl Default for NodeRecipe {
 }
 
 impl NodeRecipe {
+    /// Stands for `neurons` in a copy that is to be written without them.
+    const LEFT_OUT: usize = usize::MAX;
+
+    /// Whether `neurons` is only the default, which gives way to what other settings imply.
+    pub(crate) fn are_neurons_open(&self) -> bool {
+        !self.neurons_stated.0 && self.neurons == Self::default().neurons
+    }
+
+    /// A copy to write out, without a default for `neurons` that would be refused if read back.
+    pub(crate) fn as_written(&self) -> Self {
+        let is_implied = self.decided().neurons_for(usize::MAX) != self.neurons;
+        let neurons =
+            if is_implied && self.are_neurons_open() { Self::LEFT_OUT } else { self.neurons };
+        Self { neurons, ..self.clone() }
+    }
+
     /// Spherical clustering, with the working defaults.
     pub fn spherical(neurons: usize) -> Self {
         Self {
             rule: Rule::Spherical,
             neurons,
+            neurons_stated: Stated(false),
             samples: None,
             batch: None,
             eta: 0.01,
@@ -195,7 +231,7 @@ impl NodeRecipe {
                 recruit: false,
                 ..self
             },
-            Rule::Sparse => Self { selection: Selection::Classic, ..self },
+            Rule::Sparse if self.alpha.is_none() => Self { selection: Selection::Classic, ..self },
             _ => self,
         }
     }

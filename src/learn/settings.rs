@@ -98,6 +98,12 @@ impl NodeRecipe {
         is_map.then(|| self.map_size())
     }
 
+    /// Whether the node holds a level in the units of its inputs. ICA is linear in them.
+    pub(crate) fn depends_on_scale(&self) -> bool {
+        let has_level = self.alpha.or(self.max_error).is_some_and(|level| level > 0.0);
+        has_level || self.whiten || matches!(self.rule, Rule::Variance | Rule::Field)
+    }
+
     pub(crate) fn usual_output(&self) -> Output {
         match self.rule {
             Rule::Spherical => Output::Sharpened,

@@ -1,16 +1,52 @@
 //! From a layer's output back to the grid below it.
 
-use super::Layer;
-use super::patches::Patches;
+use super::provenance::restore_origin;
+use super::stack::Stack;
 use super::tap::strongest;
+use super::{Hierarchy, Layer};
 use crate::code::Output;
 use crate::error::{Error, Result};
-use crate::kernel::{Row, add_scaled, scale};
-use crate::signal::{Geometry, Overlap, Sample, Shape, Window};
+use crate::kernel::{Row, add_scaled, normalise, scale};
+use crate::signal::{Dims, Geometry, Overlap, Sample, Shape, Window};
+
+impl Hierarchy {
+    /// The preprocessed input that a layer's output stands for, as far as its nodes reach.
+    ///
+    /// It is what [`Hierarchy::reconstruct`] gives, but for what an output does not hold: its
+    /// patches' means and contrasts and, unless it is a code, their lengths.
+    ///
+    /// # Errors
+    /// If there is no such layer, or as [`Layer::backward`].
+    pub fn decode(&self, layer: usize, output: &Sample) -> Result<Sample> {
+        let stack = self.up_to(layer)?;
+        stack.check_invertible()?;
+        // Padding leaves a grid's size in doubt, which that of the training samples settles.
+        let example = self.input.shape_after(self.input.example_shape());
+        let mut usual = vec![example.map_or([1; 3], |shape| shape.dims)];
+        for fields in Stack::of(&stack.layers[..layer - 1]).fields() {
+            usual.push(fields.cells(usual[usual.len() - 1]).unwrap_or([1; 3]));
+        }
+        let mut grid = output.clone();
+        for (index, (own, usual)) in stack.layers.iter().zip(usual).enumerate().rev() {
+            own.check(&grid, own.channels())?;
+            let geometry = own.patches.geometry;
+            let padded =
+                geometry.then(&Geometry { patch: grid.shape.dims, ..Geometry::POINT }).patch;
+            let dims = std::array::from_fn(|axis| {
+                let reach = padded[axis] - geometry.padding[axis];
+                usual[axis].clamp(reach.saturating_sub(geometry.padding[axis]), reach)
+            });
+            let is_top = index + 1 == layer;
+            grid = own.overlap_add(&grid, geometry, dims, |output| own.patch_of(output, is_top))?;
+        }
+        Ok(restore_origin(self, grid))
+    }
+}
 
 impl Layer {
-    /// The grid below that some output stands for: each node's features, weighted by its output
-    /// and with any whitening and blur undone, averaged where patches overlap. Padding is included.
+    /// The grid below that some output stands for, with padding included. A code gives the sum of
+    /// its features, and any other output its winner. Whitening and blur are undone, and
+    /// overlapping patches are averaged.
     ///
     /// # Errors
     /// If the layer cannot be inverted; if the sample has other axes or channels than the layer's
@@ -18,10 +54,17 @@ impl Layer {
     pub fn backward(&self, output: &Sample) -> Result<Sample> {
         self.check_invertible()?;
         self.check(output, self.channels())?;
-        self.lay_out(output)
+        self.overlap_padded(output, |output| self.patch_of(output, true))
     }
 
-    pub(crate) fn check_invertible(&self) -> Result<()> {
+    /// Refuses a layer whose inputs cannot be rebuilt from what it passes up.
+    pub(super) fn check_invertible(&self) -> Result<()> {
+        self.recipe.node.check_invertible(Some(self.recipe.output()))?;
+        self.check_unmixed()
+    }
+
+    /// Refuses a layer whose output is not a value for each neuron at each node.
+    pub(crate) fn check_unmixed(&self) -> Result<()> {
         let recipe = &self.recipe;
         let losses = [
             (recipe.complex > 0, "complex", "a complex sublayer"),
@@ -32,6 +75,41 @@ impl Layer {
         losses.into_iter().find(|&(is_set, ..)| is_set).map_or(Ok(()), |(_, key, what)| {
             Err(Error::setting(key, format!("{what} cannot be inverted; expected a layer that passes up its simple neurons as they are")))
         })
+    }
+
+    /// The patch that one node's output stands for, with nothing known of the input.
+    fn patch_of(&self, output: &[f32], is_top: bool) -> Vec<f32> {
+        let (is_code, is_silent) =
+            (self.recipe.output() == Output::Codes, output.iter().all(|&value| value == 0.0));
+        // Among patches, silence nearly always means a blank.
+        let patch = if is_silent && !(is_code && self.patches.axes == 0) {
+            vec![0.0; self.node.inputs()]
+        } else if is_code {
+            self.node.input_of(Row::Dense(output))
+        } else if is_top {
+            let winner = (0..output.len()).rev().max_by(|&a, &b| output[a].total_cmp(&output[b]));
+            let alone = Row::Sparse { columns: &[winner.unwrap_or(0) as u32], values: &[1.0] };
+            self.node.unwhiten(self.node.combine(alone))
+        } else {
+            self.node.unwhiten(self.blend(output.to_vec()))
+        };
+        self.patches.unblur(patch)
+    }
+
+    /// The features, among the whitened inputs, that an output other than a code points to.
+    fn blend(&self, mut output: Vec<f32>) -> Vec<f32> {
+        self.keep_strong(&mut output);
+        self.node.combine(Row::Dense(&output))
+    }
+
+    /// The input of the node that such an output stands for, given its `length` once whitened.
+    pub(super) fn input_along(&self, output: Row, length: f32) -> Vec<f32> {
+        let mut weights = vec![0.0; self.node.neurons()];
+        output.copy_to(&mut weights);
+        let mut direction = self.blend(weights);
+        normalise(&mut direction);
+        scale(&mut direction, length);
+        self.node.uncentre(self.node.unwhiten(direction))
     }
 
     /// A grid below that would give this output, to draw an upper feature with. A pooled cell is
@@ -66,15 +144,31 @@ impl Layer {
     }
 
     /// Each node's features, under these weights, at the node's place.
-    fn lay_out(&self, output: &Sample) -> Result<Sample> {
-        let Patches { channels, geometry, .. } = self.patches;
-        let geometry = Geometry { padding: [0; 3], ..geometry };
-        let dims = geometry.then(&Geometry { patch: output.shape.dims, ..Geometry::POINT }).patch;
+    pub(crate) fn lay_out(&self, weights: &Sample) -> Result<Sample> {
+        self.overlap_padded(weights, |weights| {
+            self.patches.restore(&self.node, Row::Dense(weights))
+        })
+    }
+
+    fn overlap_padded(&self, nodes: &Sample, patch: impl Fn(&[f32]) -> Vec<f32>) -> Result<Sample> {
+        let geometry = Geometry { padding: [0; 3], ..self.patches.geometry };
+        let dims = geometry.then(&Geometry { patch: nodes.shape.dims, ..Geometry::POINT }).patch;
+        self.overlap_add(nodes, geometry, dims, patch)
+    }
+
+    /// A grid of `dims`, with the mean of the patches that are made of each node's values.
+    fn overlap_add(
+        &self,
+        nodes: &Sample,
+        geometry: Geometry,
+        dims: Dims,
+        patch: impl Fn(&[f32]) -> Vec<f32>,
+    ) -> Result<Sample> {
         let shape = Shape::new(&Shape { dims, ..self.patch() }.to_vec())?;
-        let mut overlap = Overlap::new(Window::whole(dims), channels);
-        let nodes = Window::whole(output.shape.dims).cells();
-        for (node, weights) in nodes.zip(output.values.chunks_exact(output.shape.channels)) {
-            overlap.add(&geometry, node, &self.patches.restore(&self.node, Row::Dense(weights)));
+        let mut overlap = Overlap::new(Window::whole(dims), shape.channels);
+        let places = Window::whole(nodes.shape.dims).cells();
+        for (node, values) in places.zip(nodes.values.chunks_exact(nodes.shape.channels)) {
+            overlap.add(&geometry, node, &patch(values));
         }
         Ok(Sample { shape, values: overlap.mean() })
     }
@@ -83,7 +177,7 @@ impl Layer {
     ///
     /// Codes add up to their input, and are left alone. Any other output says only which features
     /// are like the input, and there the many weak ones would average to a blur.
-    pub(super) fn keep_strong(&self, weights: &mut [f32]) {
+    fn keep_strong(&self, weights: &mut [f32]) {
         if self.recipe.output() == Output::Codes {
             return;
         }

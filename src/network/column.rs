@@ -63,7 +63,7 @@ impl Column<'_> {
         let alone = Row::Sparse { columns: &[self.neuron as u32], values: &[1.0] };
         let values = patches.restore_neurons(node, alone);
         Stack::of(&self.hierarchy.layers[..self.layer - 1])
-            .decode(Sample { shape: patches.shape(), values })
+            .imagine(Sample { shape: patches.shape(), values })
     }
 
     /// Its output at each node of the layer, over a sample. Where energies are passed up, that of its pool.

@@ -11,10 +11,12 @@ use super::input::{Input, LONG_CLIP, shapes_of};
 use super::layout::top_grid;
 use super::recipe::validate_resize;
 use super::stack::Stack;
+use super::tap::Tap;
 use crate::code::{Codes, Output};
 use crate::error::{Error, Result, require};
 use crate::kernel::{Row, SparseRows};
-use crate::signal::{Cells, Map, Pooler, Pooling, Shape, Size, Source, Window};
+use crate::learn::Rule;
+use crate::signal::{Cells, Described, Map, Pool, Pooler, Pooling, Shape, Size, Source, Window};
 
 /// Which output to take, and how to give samples of mixed sizes codes of one length.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,7 +43,7 @@ pub struct Encoding {
 /// # Ok::<(), striate::Error>(())
 /// ```
 pub struct Encoder<'a> {
-    source: &'a dyn Source,
+    source: Described<'a>,
     input: Input,
     stack: Stack<'a>,
     pooler: Option<Pooler>,
@@ -64,14 +66,56 @@ impl Hierarchy {
     /// Checks that every sample of `source` can be encoded in this way, and prepares to.
     ///
     /// # Errors
-    /// If there is no such layer, a sample is of another kind or too small, or the samples are of
-    /// mixed sizes with neither pooling nor resizing.
+    /// As [`Hierarchy::on`]; or if there is no such layer, a sample is too small, or the samples are
+    /// of mixed sizes with neither pooling nor resizing.
     pub fn encoder<'a>(
         &'a self,
         source: &'a dyn Source,
         encoding: Encoding,
     ) -> Result<Encoder<'a>> {
         let stack = self.up_to(encoding.layer.unwrap_or(self.depth()))?;
+        self.encoder_of(stack, self.on(source)?.source, encoding)
+    }
+
+    /// For each sample, the neuron of a layer that responds most strongly anywhere in it, or 0 if it
+    /// is blank. That is its [winner](Hierarchy::winners) if the layer has one node, and one of the
+    /// complex neurons if the layer has those. Any pooling in `encoding` is not used.
+    ///
+    /// # Errors
+    /// As [`Hierarchy::encode`].
+    pub fn predict(&self, source: &dyn Source, encoding: Encoding) -> Result<Vec<usize>> {
+        let stack = self.up_to(encoding.layer.unwrap_or(self.depth()))?;
+        let top = &stack.layers[stack.layers.len() - 1];
+        let tap = match top.recipe.node.rule {
+            _ if top.complex.is_some() => Tap::Output,
+            Rule::Spherical => Tap::Simple,
+            _ => Tap::Strengths,
+        };
+        let strongest = Encoding { pooling: Some(Pool::Max.into()), ..encoding };
+        let mut encoder = self.encoder_of(stack.at(tap), self.on(source)?.source, strongest)?;
+        let has_one_node = |(_, shape)| {
+            top_grid(&encoder.input, encoder.stack.fields(), shape).is_ok_and(|grid| grid == [1; 3])
+        };
+        if tap == Tap::Simple && encoder.source.shapes().all(has_one_node) {
+            encoder.stack.tap = Tap::Winners;
+        }
+        let at_once = ((1 << 22) / encoder.shape.values()).max(1);
+        let mut neurons = Vec::with_capacity(source.len());
+        for first in (0..source.len()).step_by(at_once) {
+            for peaks in encoder.rows(first..source.len().min(first + at_once))?.rows() {
+                let neuron = (0..peaks.len()).rev().max_by(|&a, &b| peaks[a].total_cmp(&peaks[b]));
+                neurons.push(neuron.unwrap_or(0));
+            }
+        }
+        Ok(neurons)
+    }
+
+    fn encoder_of<'a>(
+        &self,
+        stack: Stack<'a>,
+        source: Described<'a>,
+        encoding: Encoding,
+    ) -> Result<Encoder<'a>> {
         let mut input = self.input.clone();
         if let Some(size) = encoding.resize {
             validate_resize(size, "resize")?;
@@ -86,7 +130,7 @@ impl Hierarchy {
         let pooler =
             encoding.pooling.map(|pooling| Pooler::new(pooling, input.axes)).transpose()?;
 
-        let shapes = shapes_of(source)?;
+        let shapes = shapes_of(&source)?;
         for &(index, shape) in &shapes {
             top_grid(&input, stack.fields(), shape)
                 .map_err(|error| error.at(source.name(index)))?;
@@ -178,7 +222,7 @@ impl Encoder<'_> {
         if self.pooler.is_some() || self.stacked == 1 || !top.is_output_sparse() {
             return Ok(None);
         }
-        let input = self.input.read(self.source, samples.clone())?;
+        let input = self.input.read(&self.source, samples.clone())?;
         let map = self.stack.window(&input, Window::whole(self.stack.grid(input.window.dims)));
         let Cells::Sparse(cells) = &map.cells else { unreachable!("the output is sparse") };
         let (nodes, mut rows) = (cells.len() / samples.len(), SparseRows::new(self.shape.values()));
@@ -230,14 +274,14 @@ impl Encoder<'_> {
             None => tile.copy_to(grid, rows),
         };
         if !self.input.is_long(shape) {
-            self.stack.for_each_tile(&self.input.read(self.source, samples)?, grid, take);
+            self.stack.for_each_tile(&self.input.read(&self.source, samples)?, grid, take);
             return Ok(());
         }
         let stretch =
             [(grid.dims[0] * LONG_CLIP / shape.values()).max(8), grid.dims[1], grid.dims[2]];
         for window in (0..grid.tiling(stretch).len()).map(|index| grid.tile(stretch, index)) {
             let frames = self.input.read_frames(
-                self.source,
+                &self.source,
                 samples.start,
                 self.stack.frames_seen(dims, window),
             )?;

@@ -4,10 +4,10 @@ use std::ops::{ControlFlow, Range};
 
 use ndarray::ArrayView2;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::memory::Need;
 use super::node::check_mask;
+use super::provenance::Scale;
 use super::{Node, Progress};
 use crate::code::unit_features;
 use crate::error::{Error, Result};
@@ -20,17 +20,6 @@ use crate::signal::{Draws, Matrix, MatrixDraws, Whitening, check_not_empty};
 pub(super) struct Workspace {
     parts: Vec<Part>,
     statistics: Statistics,
-}
-
-/// How well a layer matches patches that it had not learned from.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct HeldOut {
-    /// The mean cosine between a patch and its winner, or its sparse reconstruction.
-    pub cosine: f64,
-    /// The mean share of a patch's squared length that this leaves unexplained.
-    pub error: f64,
 }
 
 impl Node {
@@ -81,7 +70,7 @@ impl Node {
             }
             node.finish(&mut report)?;
             report(total)?;
-            Ok(node)
+            Ok(Self { scale: Scale::of_rows(matrix), ..node })
         })
     }
 
@@ -94,6 +83,7 @@ impl Node {
     ) -> Result<Self> {
         check_mask(recipe, draws.is_masked(), true)?;
         let mut recipe = recipe.decided();
+        recipe.neurons_stated.0 = true;
         recipe.neurons = recipe.neurons_for(draws.buffer().width());
         let whitening =
             if recipe.whiten { fit_whitening(draws, recipe.whiten_floor)? } else { None };
@@ -105,7 +95,7 @@ impl Node {
         if recipe.whiten && whitening.is_none() {
             return Err(Error::data("rows", "every input is blank, expected some to whiten"));
         }
-        Ok(Self { recipe, whitening, rule, curve: Default::default() })
+        Ok(Self { recipe, whitening, rule, curve: Default::default(), scale: None })
     }
 
     /// Ends a run. A rule that kept its inputs does its work here, reporting draws from
@@ -146,9 +136,12 @@ impl Node {
         for start in span.clone().step_by(batch) {
             let batch = start..span.end.min(start + batch);
             self.code_batch(draws, batch.clone(), &mut workspace.parts);
+            // An input that a feature was seeded from matches it perfectly, which says nothing.
+            let seeds = Learner::seeding_inputs(&self.recipe) as u64;
+            let seeds = seeds.saturating_sub(self.rule.tally().clock.used) as usize;
             self.rule.learn(&workspace.parts, batch.len(), &mut workspace.statistics);
-            self.curve
-                .add(self.rule.tally().clock.offered, workspace.parts.iter().flat_map(Part::fits));
+            let fits = workspace.parts.iter().flat_map(Part::fits).skip(seeds);
+            self.curve.add(self.rule.tally().clock.offered, fits);
         }
     }
 
@@ -181,20 +174,6 @@ impl Node {
             self.whiten(&mut part.rows);
             self.rule.code(part, draws.is_masked());
         });
-    }
-
-    /// How well the draws that are not blank are matched.
-    pub(super) fn score(&self, draws: &impl Draws) -> Option<HeldOut> {
-        let (mut parts, mut cosines, mut errors, mut count) = (Vec::new(), 0.0, 0.0, 0.0);
-        for start in (0..draws.distinct()).step_by(1024) {
-            self.code_batch(draws, start..draws.distinct().min(start + 1024), &mut parts);
-            for fit in parts.iter().flat_map(Part::fits) {
-                cosines += f64::from(fit.cosine);
-                errors += f64::from(fit.error);
-                count += 1.0;
-            }
-        }
-        (count > 0.0).then(|| HeldOut { cosine: cosines / count, error: errors / count })
     }
 
     /// Codes `rows` in order and sums what they have to teach, without changing the features.

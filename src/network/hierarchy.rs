@@ -5,11 +5,13 @@ use ndarray::ArrayD;
 use super::input::Input;
 use super::layout::top_grid;
 use super::patches::Patches;
+use super::provenance::Provenance;
 use super::stack::Stack;
 use super::tap::Tap;
 use super::{Column, InputRecipe, Layer, LayerRecipe, Node, Recipe};
-use crate::error::{Result, require};
-use crate::signal::{Geometry, Sample, Shape, Window};
+use crate::code::Output;
+use crate::error::{Error, Result, require};
+use crate::signal::{Geometry, Lone, Sample, Shape, Window};
 
 /// A stack of [`Layer`]s, with the preprocessing that comes before them. Layers count from 1.
 ///
@@ -30,9 +32,14 @@ pub struct Hierarchy {
     pub(super) seed: u64,
     pub(super) input: Input,
     pub(super) layers: Vec<Layer>,
+    pub(super) annotation: Option<String>,
 }
 
 impl Hierarchy {
+    pub(super) fn new(seed: u64, input: Input, layers: Vec<Layer>) -> Self {
+        Self { seed, input, layers, annotation: None }
+    }
+
     /// The recipe that it was trained with, with the defaults that depend on the data decided.
     pub fn recipe(&self) -> Recipe {
         let layers = self.layers.iter().map(|layer| layer.recipe.clone()).collect();
@@ -107,9 +114,10 @@ impl Hierarchy {
     /// A layer's output for one sample: its grid of nodes, with a channel for each neuron.
     ///
     /// # Errors
-    /// If there is no such layer, or the sample is of another kind or smaller than the layer's field.
+    /// If there is no such layer, or the sample is of another kind, in other units or smaller than
+    /// the layer's field. For many samples, see [`Hierarchy::on`].
     pub fn output(&self, layer: usize, sample: &Sample) -> Result<Sample> {
-        self.tap(Tap::Output, layer, sample)
+        self.on_sample(&Lone(sample), None)?.output(layer, 0)
     }
 
     /// As [`Hierarchy::output`], but at each node and for each simple neuron: before any pooling,
@@ -118,7 +126,7 @@ impl Hierarchy {
     /// # Errors
     /// As [`Hierarchy::output`].
     pub fn simple_output(&self, layer: usize, sample: &Sample) -> Result<Sample> {
-        self.tap(Tap::Simple, layer, sample)
+        self.on_sample(&Lone(sample), None)?.simple_output(layer, 0)
     }
 
     /// The strongest simple neuron in each node of a layer, or `None` where its patch is blank.
@@ -126,10 +134,14 @@ impl Hierarchy {
     /// # Errors
     /// As [`Hierarchy::output`].
     pub fn winners(&self, layer: usize, sample: &Sample) -> Result<ArrayD<Option<usize>>> {
+        self.on_sample(&Lone(sample), None)?.winners(layer, 0)
+    }
+
+    pub(super) fn winners_of(&self, layer: usize, sample: Sample) -> Result<ArrayD<Option<usize>>> {
         let stack = self.up_to(layer)?.at(Tap::Winners);
         let grid = Window::whole(top_grid(&self.input, stack.fields(), sample.shape)?);
         let mut winners = vec![None; grid.len()];
-        stack.for_each_tile(&self.preprocess(sample)?.into(), grid, |tile| {
+        stack.for_each_tile(&self.input.filter(sample)?.into(), grid, |tile| {
             for (index, node) in tile.window.cells().enumerate() {
                 tile.cell(index)
                     .for_each_nonzero(|winner, _| winners[grid.index(node)] = Some(winner));
@@ -139,23 +151,10 @@ impl Hierarchy {
             .expect("there is one for each node"))
     }
 
-    fn tap(&self, tap: Tap, layer: usize, sample: &Sample) -> Result<Sample> {
+    pub(super) fn tap(&self, tap: Tap, layer: usize, sample: Sample) -> Result<Sample> {
         let stack = self.up_to(layer)?.at(tap);
         top_grid(&self.input, stack.fields(), sample.shape)?;
-        stack.output(&self.preprocess(sample)?.into())
-    }
-
-    /// The preprocessed input that a layer's output stands for, with padding included.
-    ///
-    /// An output does not hold its patches' means and contrasts, nor a spherical layer's their
-    /// lengths. To restore those from a sample, see [`Hierarchy::reconstruct`].
-    ///
-    /// # Errors
-    /// If there is no such layer, or as [`Layer::backward`].
-    pub fn decode(&self, layer: usize, output: &Sample) -> Result<Sample> {
-        let stack = self.up_to(layer)?;
-        stack.check_invertible()?;
-        stack.decode(output.clone())
+        stack.output(&self.input.filter(sample)?.into())
     }
 
     pub(super) fn up_to(&self, layer: usize) -> Result<Stack<'_>> {
@@ -172,19 +171,50 @@ impl Hierarchy {
 impl From<Node> for Hierarchy {
     /// One layer over rows: the form in which a node is saved.
     fn from(node: Node) -> Self {
-        let mut recipe = LayerRecipe {
+        let output = node.recipe.usual_output();
+        Self::of_node(node, output).expect("a rule has its usual output")
+    }
+}
+
+impl Hierarchy {
+    /// One layer over rows, which passes up `output`.
+    ///
+    /// # Errors
+    /// If the node's rule has no such output.
+    pub fn of_node(mut node: Node, output: Output) -> Result<Self> {
+        node.recipe.validate_output(output)?;
+        let recipe = LayerRecipe {
             patch: Some(1.into()),
             remove_mean: Some(false),
+            output: Some(output),
             ..node.recipe().clone().into()
         };
-        recipe.output = Some(recipe.output());
         let input = Input {
             recipe: InputRecipe::default(),
             axes: 0,
             channels: node.inputs(),
             example: [1; 3],
+            provenance: Provenance { scale: node.scale.take(), ..Provenance::default() },
         };
         let patches = Patches::new(&recipe, Geometry::POINT, 0, node.inputs());
-        Self { seed: 0, input, layers: vec![Layer::new(recipe, patches, node, None)] }
+        Ok(Self::new(0, input, vec![Layer::new(recipe, patches, node, None)]))
+    }
+}
+
+impl TryFrom<Hierarchy> for Node {
+    type Error = Error;
+
+    /// The node of a model that is nothing more. It takes rows less any [`Hierarchy::origin`].
+    fn try_from(Hierarchy { input, mut layers, .. }: Hierarchy) -> Result<Self> {
+        let recipe = &layers[0].recipe;
+        let prepares = recipe.remove_mean == Some(true) || recipe.needs_scale();
+        let found = match () {
+            () if layers.len() > 1 => format!("{} layers", layers.len()),
+            () if input.axes > 0 => format!("one of {}", input.example_shape().kind()),
+            () if prepares => "one with remove_mean, blank or contrast".into(),
+            () => return Ok(Self { scale: input.provenance.scale, ..layers.remove(0).node }),
+        };
+        let problem = format!("found {found}, expected one layer over rows as they are");
+        Err(Error::data("model", problem))
     }
 }

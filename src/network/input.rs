@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::provenance::Provenance;
 use super::{Colour, InputRecipe};
 use crate::error::{Error, Result, counted, require};
 use crate::signal::{
@@ -21,6 +22,7 @@ pub(crate) struct Input {
     pub channels: usize,
     /// The grid of the first training sample, at the model's sample rate.
     pub example: Dims,
+    pub provenance: Provenance,
 }
 
 /// Each different shape in a source, with the first sample that has it.
@@ -52,7 +54,10 @@ impl Input {
         };
         for_sound(recipe.spectrogram > 0, "input.spectrogram")?;
         for_sound(recipe.sample_rate.is_some(), "input.sample_rate")?;
-        Ok(Self { recipe: recipe.clone(), axes, channels, example })
+        for_sound(recipe.sound, "input.sound")?;
+        for_sound(!recipe.mono, "input.mono")?;
+        let recipe = InputRecipe { sound: axes == 1, ..recipe.clone() };
+        Ok(Self { recipe, axes, channels, example, provenance: Provenance::default() })
     }
 
     /// The input for training on samples of these shapes.
@@ -89,7 +94,7 @@ impl Input {
 
     /// The shape of the first training sample, with the model's channels and sample rate.
     pub fn example_shape(&self) -> Shape {
-        let Self { axes, channels, example: dims, ref recipe } = *self;
+        let Self { axes, channels, example: dims, ref recipe, .. } = *self;
         Shape { axes, dims, channels, rate: recipe.sample_rate.unwrap_or(0) }
     }
 
@@ -103,9 +108,9 @@ impl Input {
         self.recipe.sample_rate.filter(|&rate| shape.rate > 0 && shape.rate != rate)
     }
 
-    /// The shape that a sample has once filtered.
-    pub fn shape_after(&self, shape: Shape) -> Result<Shape> {
-        let mut after = Shape { axes: self.axes, channels: self.channels, ..shape };
+    /// Checks that a sample has the model's axes, and channels that can be made its own.
+    pub fn check_kind(&self, shape: Shape) -> Result<()> {
+        let after = Shape { axes: self.axes, channels: self.channels, ..shape };
         let convertible = (shape.is_picture() && after.is_picture())
             || (shape.rate > 0 && self.channels == 1 && self.recipe.mono);
         if shape.axes != self.axes || (shape.channels != self.channels && !convertible) {
@@ -117,6 +122,13 @@ impl Input {
             );
             return Err(Error::data("sample", problem));
         }
+        Ok(())
+    }
+
+    /// The shape that a sample has once filtered.
+    pub fn shape_after(&self, shape: Shape) -> Result<Shape> {
+        self.check_kind(shape)?;
+        let mut after = Shape { channels: self.channels, ..shape };
         if let Some(size) = self.recipe.resize {
             after.dims[1..].copy_from_slice(&size.on_grid(2, 1, "resize")?[1..]);
             Shape::new(&[after.dims[1], after.dims[2], after.channels])?;

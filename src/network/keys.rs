@@ -48,7 +48,12 @@ impl Recipe {
         ))
     }
 
-    pub(super) fn from_tables(tables: Map<String, Value>) -> Result<Self> {
+    fn from_tables(tables: Map<String, Value>) -> Result<Self> {
+        let recipe = Self::parse_tables(tables)?;
+        recipe.validate().map(|()| recipe)
+    }
+
+    pub(super) fn parse_tables(tables: Map<String, Value>) -> Result<Self> {
         let mut recipe = Self::default();
         for (key, value) in tables {
             match (plain(&key).as_str(), value) {
@@ -68,7 +73,6 @@ impl Recipe {
                 }
             }
         }
-        recipe.validate()?;
         Ok(recipe)
     }
 
@@ -77,8 +81,32 @@ impl Recipe {
     /// # Errors
     /// If the key or the layer is unknown, or the value is of the wrong kind.
     pub fn set(&mut self, setting: &str) -> Result<()> {
-        let (key, value) = split_setting(setting)?;
-        let (section, name) = key.split_once('.').unwrap_or((&key, ""));
+        self.set_all(&[setting])
+    }
+
+    /// Changes several settings. One of the recipe's own that they leave without effect, as
+    /// `whiten=false` does `whiten_floor`, goes back to its default.
+    ///
+    /// # Errors
+    /// As [`Recipe::set`].
+    pub fn set_all(&mut self, settings: &[impl AsRef<str>]) -> Result<()> {
+        let (mut keys, before) = (Vec::new(), self.layers.clone());
+        for setting in settings {
+            let (key, value) = split_setting(setting.as_ref())?;
+            self.set_key(&key, value)?;
+            keys.push(key);
+        }
+        for ((layer, before), number) in self.layers.iter_mut().zip(before).zip(1..) {
+            // What had no effect before these changes is a mistake of its own, and stays to be refused.
+            if before.validate().is_ok() {
+                layer.clear_idle(|key| !keys.contains(&format!("layer{number}.{key}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn set_key(&mut self, key: &str, value: Value) -> Result<()> {
+        let (section, name) = key.split_once('.').unwrap_or((key, ""));
         match (section, section.strip_prefix("layer").map(str::parse::<usize>)) {
             ("seed", _) if name.is_empty() => self.set_seed(value),
             ("input", _) => self.set_input(name, value),
@@ -87,10 +115,10 @@ impl Recipe {
             }
             (_, Some(Ok(_))) => {
                 let layers = counted(self.layers.len(), "layer");
-                Err(Error::setting(&key, format!("the recipe has {layers}, counted from 1")))
+                Err(Error::setting(key, format!("the recipe has {layers}, counted from 1")))
             }
             _ => Err(Error::setting(
-                &key,
+                key,
                 "unknown key; expected seed, input.KEY or layerN.KEY, such as layer1.neurons",
             )),
         }
@@ -114,14 +142,15 @@ impl Recipe {
         };
         let mut layer = LayerRecipe::default();
         for (key, value) in table {
-            assign(&mut layer, &key, value).map_err(|error| error.in_layer(self.layers.len()))?;
+            assign_in_layer(&mut layer, &key, value)
+                .map_err(|error| error.in_layer(self.layers.len()))?;
         }
         self.layers.push(layer);
         Ok(())
     }
 
     fn set_layer(&mut self, index: usize, key: &str, value: Value) -> Result<()> {
-        assign(&mut self.layers[index], key, value).map_err(|error| error.in_layer(index))
+        assign_in_layer(&mut self.layers[index], key, value).map_err(|error| error.in_layer(index))
     }
 
     fn set_input(&mut self, key: &str, value: Value) -> Result<()> {
@@ -135,10 +164,31 @@ impl Recipe {
         Ok(())
     }
 
-    /// Every setting that has a value, as the tables that [`Recipe::from_tables`] reads.
+    /// Every setting that has a value, as the tables that [`Recipe::parse_tables`] reads.
     pub(super) fn to_tables(&self) -> Map<String, Value> {
-        without_nulls(fields(self))
+        let mut tables = fields(&Self { layers: Vec::new(), input: self.input.clone(), ..*self });
+        tables["layer"] = self.layers.iter().map(fields).collect();
+        without_nulls(tables)
     }
+}
+
+/// As [`assign`], keeping what its round trip would lose or be slow over.
+fn assign_in_layer(layer: &mut LayerRecipe, key: &str, value: Value) -> Result<()> {
+    let node = &mut layer.node;
+    let (is_count, mut stated) = (plain(key) == "neurons", node.neurons_stated);
+    let pools = node.neighbourhoods.take();
+    // Whatever the count is, the round trip is made with one that is written out.
+    let neurons = std::mem::replace(&mut node.neurons, 1);
+    let assigned = assign(layer, key, value);
+    let node = &mut layer.node;
+    if is_count && assigned.is_ok() {
+        stated.0 = true;
+    } else {
+        node.neurons = neurons;
+    }
+    node.neurons_stated = stated;
+    node.neighbourhoods = node.neighbourhoods.take().or(pools);
+    assigned
 }
 
 fn without_nulls(mut tables: Map<String, Value>) -> Map<String, Value> {

@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 
+use super::idle::has_no_effect;
 use super::input::{Input, shapes_of};
 use super::memory::Need;
 use super::temporal::along_time;
@@ -78,6 +79,18 @@ impl Layout {
             };
             let geometry = geometry_of(&decided, layout.input.axes).map_err(in_layer)?;
             training_geometry(&decided, geometry, layout.input.axes).map_err(in_layer)?;
+            decided.refuse_idle().map_err(in_layer)?;
+            let strides = [("stride", Some(layer.stride)), ("train_stride", layer.train_stride)];
+            let is_long = |stride: Size| stride.numbers().iter().any(|&step| step > 1);
+            if let Some((key, _)) = strides.iter().find(|(_, stride)| stride.is_some_and(is_long))
+                && layer.patch.is_none()
+                && geometry.padding == [0; 3]
+            {
+                return Err(in_layer(has_no_effect(
+                    key,
+                    "a patch, without which there is one node",
+                )));
+            }
             let sees_form = index == 0 && layer.patch.is_some() && volume(geometry.patch) > 2;
             decided.remove_mean.get_or_insert(sees_form);
             let pool = pool_geometry(&decided, layout.input.axes).map_err(in_layer)?;

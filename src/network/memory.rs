@@ -2,7 +2,7 @@
 
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use super::Node;
+use super::{Node, cgroup};
 use crate::error::{Error, Result};
 use crate::learn::{NodeRecipe, Rule};
 
@@ -45,10 +45,13 @@ impl Need {
         let system = System::new_with_specifics(
             RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()),
         );
-        let allowed = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-        let there_is = (system.total_memory().min(allowed) + system.total_swap()) as f64;
+        let [memory, swap] = cgroup::limits();
+        let there_is = (system.total_memory().min(memory) + system.total_swap().min(swap)) as f64;
         let expected = if there_is > 0.0 && bytes > there_is {
-            format!("this machine has {:.1} GB", there_is / 1e9)
+            let is_limited = memory < system.total_memory();
+            let what =
+                if is_limited { "this job or container may have" } else { "this machine has" };
+            format!("{what} {:.1} GB", there_is / 1e9)
         } else if std::hint::black_box(&mut Vec::<u8>::new())
             .try_reserve_exact(bytes as usize)
             .is_err()

@@ -13,6 +13,7 @@ use super::curve::Curve;
 use super::input::Input;
 use super::layout::{association_span, geometry_of, pool_geometry, spans_of};
 use super::patches::Patches;
+use super::provenance::Provenance;
 use super::sublayers::complex_seed;
 use super::temporal::complex_recipe;
 use super::tensors::{Section, Tensors, UNDERWAY};
@@ -25,7 +26,8 @@ use crate::learn::{Clock, Learner, Load, NodeRecipe, Save, Tally};
 use crate::signal::{Normaliser, Whitening};
 
 const KEY: &str = "striate";
-const FORMAT: u64 = 1;
+const POOLS: &str = "neighbourhoods";
+const FORMAT: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,12 +38,17 @@ struct Description {
     channels: usize,
     example: [usize; 3],
     layers: Vec<LayerState>,
+    #[serde(default)]
+    data: Provenance,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    underway: Option<Underway>,
+    annotation: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    underway: Option<Value>,
 }
 
 /// A model or a checkpoint.
 pub(super) struct Contents {
+    pub is_current: bool,
     pub hierarchy: Hierarchy,
     pub underway: Option<Underway>,
     /// What the top layer's rule needs besides, if it is in the middle of a run.
@@ -115,14 +122,24 @@ impl Hierarchy {
             .map(|(layer, number)| put_layer(layer, tensors.section(number)))
             .collect();
         let Input { axes, channels, example, .. } = self.input;
+        // As text, large neighbourhoods would not fit in the header.
+        let mut recipe = self.recipe();
+        for (layer, number) in recipe.layers.iter_mut().zip(1..) {
+            if let Some(pools) = layer.node.neighbourhoods.take() {
+                let shape = [pools.len(), layer.node.neurons];
+                tensors.section(number).put_floats(POOLS, &shape, pools.into_iter().flatten());
+            }
+        }
         let description = Description {
             format: FORMAT,
-            recipe: self.recipe().to_tables(),
+            recipe: recipe.to_tables(),
             axes,
             channels,
             example,
             layers,
-            underway,
+            data: self.input.provenance.clone(),
+            annotation: self.annotation.clone(),
+            underway: underway.map(|underway| serde_json::json!(underway)),
         };
         let mut description =
             serde_json::to_value(description).expect("the description is plain data");
@@ -201,13 +218,23 @@ fn unpack(bytes: &[u8]) -> Result<(Value, Tensors), Box<dyn std::error::Error>> 
 }
 
 fn assemble(description: Description, mut tensors: Tensors) -> Result<Contents> {
-    let Description { format, recipe, axes, channels, example, layers: states, underway } =
-        description;
-    let recipe = Recipe::from_tables(recipe)?;
-    require(format == FORMAT, "format", format, FORMAT)?;
+    let Description { format, axes, channels, example, layers: states, .. } = description;
+    require(format > 0, "format", format, format!("1 to {FORMAT}"))?;
+    let mut recipe = Recipe::parse_tables(description.recipe)?;
+    for (layer, number) in recipe.layers.iter_mut().zip(1..) {
+        if let Some(pools) = tensors.section(number).take_any_rows(POOLS, layer.node.neurons)? {
+            layer.node.neighbourhoods = Some(pools);
+        }
+    }
+    if format == 1 {
+        recipe.clear_idle_settings(axes);
+    }
+    recipe.validate()?;
     require(axes <= 3, "axes", axes, "0 to 3")?;
     require(states.len() == recipe.layers.len(), "layers", states.len(), recipe.layers.len())?;
     let input = Input::new(&recipe.input, axes, channels, example)?;
+    let input = Input { provenance: description.data, ..input };
+    input.check_provenance()?;
     let (mut layers, mut channels) = (Vec::new(), input.channels_after());
     for (index, (layer, state)) in recipe.layers.into_iter().zip(states).enumerate() {
         let patches = Patches::new(&layer, geometry_of(&layer, axes)?, axes, channels);
@@ -224,11 +251,11 @@ fn assemble(description: Description, mut tensors: Tensors) -> Result<Contents> 
     if let Some(name) = tensors.0.keys().find(|name| !name.starts_with(UNDERWAY)) {
         return Err(Error::setting(name, "an unexpected tensor"));
     }
-    Ok(Contents {
-        hierarchy: Hierarchy { seed: recipe.seed, input, layers },
-        underway,
-        rest: tensors,
-    })
+    let hierarchy = Hierarchy::new(recipe.seed, input, layers).annotated(description.annotation)?;
+    // A checkpoint of an earlier format still opens as a model.
+    let underway = description.underway.filter(|_| format == FORMAT);
+    let underway = underway.map(serde_json::from_value).transpose().map_err(damaged)?;
+    Ok(Contents { is_current: format == FORMAT, hierarchy, underway, rest: tensors })
 }
 
 impl Node {
@@ -357,5 +384,5 @@ fn take_node(
         )),
         None => None,
     };
-    Ok(Node { recipe: recipe.clone(), whitening, rule, curve: Curve::default() })
+    Ok(Node { recipe: recipe.clone(), whitening, rule, curve: Curve::default(), scale: None })
 }

@@ -6,6 +6,7 @@ use ndarray::{Array1, Array2};
 use rayon::prelude::*;
 
 pub(super) use self::independent::dense;
+use super::provenance::Scale;
 use crate::code::{Coder, Codes, Dictionary, Nearest, search};
 use crate::error::{Error, Result};
 use crate::kernel::{DenseRows, Row, Rows, add_scaled, normalise};
@@ -48,6 +49,9 @@ use crate::signal::{Draws, Matrix, MatrixDraws, Whitening};
 /// **Variance components** and the **field** learn how the sizes of such outputs vary together: see
 /// [`Node::variance_costs`] and [`Node::couplings`].
 ///
+/// A node whose answers depend on its inputs' units refuses rows far from the scale that it learned
+/// from. That is so with the lasso, an error bound, whitening, variance components or a field.
+///
 /// # Example
 /// ```
 /// use ndarray::array;
@@ -65,6 +69,8 @@ pub struct Node {
     pub(super) whitening: Option<Whitening>,
     pub(super) rule: Learner,
     pub(super) curve: super::curve::Curve,
+    /// Of the rows that it learned from alone. In a layer, the hierarchy knows the data's.
+    pub(super) scale: Option<Scale>,
 }
 
 impl Node {
@@ -138,7 +144,7 @@ impl Node {
     /// # Errors
     /// If the width is wrong or a value is not finite.
     pub fn nearest<'a>(&self, rows: impl Into<Matrix<'a>>) -> Result<Nearest> {
-        let rows = rows.into();
+        let rows = self.admit(rows)?;
         match self.whitening {
             None => search(self.rule.bank(), rows),
             Some(_) => {
@@ -156,7 +162,7 @@ impl Node {
     /// # Errors
     /// If the width is wrong or a value is not finite.
     pub fn activations<'a>(&self, rows: impl Into<Matrix<'a>>) -> Result<Array2<f32>> {
-        map_rows(rows.into(), [self.inputs(), self.neurons()], |rows, output| {
+        map_rows(self.admit(rows)?, [self.inputs(), self.neurons()], |rows, output| {
             self.condition(rows);
             self.rule.bank().products(&*rows, output)
         })
@@ -169,7 +175,7 @@ impl Node {
     /// # Errors
     /// As [`Dictionary::code`], or if there is a mask and the node whitens.
     pub fn code<'a>(&self, rows: impl Into<Matrix<'a>>) -> Result<Codes> {
-        let rows = rows.into();
+        let rows = self.admit(rows)?;
         check_mask(&self.recipe, rows.observed.is_some(), false)?;
         if self.batch().is_some() {
             return Ok(Codes::from_dense(self.transform(rows)?.view()));
@@ -201,6 +207,28 @@ impl Node {
         }
     }
 
+    /// Refuses rows in other units than it learned from, if its answers depend on them.
+    pub(super) fn admit<'a>(&self, rows: impl Into<Matrix<'a>>) -> Result<Matrix<'a>> {
+        let rows = rows.into();
+        if self.recipe.depends_on_scale() {
+            self.check_scale(rows)?;
+        }
+        Ok(rows)
+    }
+
+    /// Refuses rows far from the scale that it learned from. It does this itself where its own
+    /// answers depend on that, so this is for coding with its features at a penalty of your own.
+    ///
+    /// # Errors
+    /// If they are, or the width is wrong.
+    pub fn check_scale<'a>(&self, rows: impl Into<Matrix<'a>>) -> Result<()> {
+        let rows = rows.into();
+        rows.check_shape(self.inputs())?;
+        let checked = self.scale.map_or(Ok(()), |scale| scale.check_rows(rows));
+        // A value that is not finite is the first thing to put right.
+        checked.or_else(|error| rows.check_finite().and(Err(error)))
+    }
+
     pub(super) fn whiten(&self, rows: &mut Rows) {
         if let Some(whitening) = &self.whitening {
             whitening.apply(rows);
@@ -224,6 +252,19 @@ impl Node {
             .for_each_nonzero(|neuron, weight| add_scaled(&mut sum, features.row(neuron), weight));
         sum.truncate(self.inputs());
         sum
+    }
+
+    /// The input that a code stands for.
+    pub(super) fn input_of(&self, code: Row) -> Vec<f32> {
+        self.uncentre(self.unwhiten(self.combine(code)))
+    }
+
+    /// Adds back any mean that the node subtracts.
+    pub(super) fn uncentre(&self, mut input: Vec<f32>) -> Vec<f32> {
+        if let Some(mean) = self.offset() {
+            add_scaled(&mut input, mean, 1.0);
+        }
+        input
     }
 
     /// The direction among the inputs that whitening turns into `white`.

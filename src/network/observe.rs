@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::input::shapes_of;
-use super::layout::top_grid;
 use super::stack::Stack;
 use super::tap::{Tap, strongest};
 use super::{Hierarchy, Node};
@@ -62,11 +60,9 @@ impl Activity {
 impl Hierarchy {
     /// Each neuron's activity, at nodes drawn from all over `source`.
     pub(crate) fn observe(&self, layer: usize, source: &dyn Source) -> Result<Vec<Activity>> {
-        let stack = self.up_to(layer)?.at(Tap::Strengths);
-        for (index, shape) in shapes_of(source)? {
-            top_grid(&self.input, stack.fields(), shape)
-                .map_err(|error| error.at(source.name(index)))?;
-        }
+        let (stack, applied) = (self.up_to(layer)?.at(Tap::Strengths), self.on(source)?);
+        applied.check_size(layer)?;
+        let source = &applied.source;
         let order = Shuffle::new(source.len(), random::derive(self.seed, &[7]));
         let samples =
             Vec::from_iter((0..source.len().min(MOST_SAMPLES)).map(|place| order.at(place)));
@@ -148,6 +144,7 @@ impl Hierarchy {
         sightings: &[Sighting],
     ) -> Result<Vec<Sample>> {
         let (stack, shape) = (self.up_to(layer)?.at(Tap::Strengths), self.field(layer)?);
+        let source = &self.input.conformed(source)?;
         let mut by_reading = BTreeMap::<_, Vec<usize>>::new();
         for (at, &Sighting { sample, node, .. }) in sightings.iter().enumerate() {
             let step = if self.input.is_long(source.shape(sample)) { node[0] } else { 0 };

@@ -1,11 +1,14 @@
 //! Learning from rows as they arrive.
 
+use std::collections::HashSet;
+
 use ndarray::ArrayView2;
 
 use super::Node;
 use super::fit::{Workspace, starting_features};
 use super::memory::Need;
 use super::node::check_mask;
+use super::provenance::Extents;
 use crate::error::Result;
 use crate::kernel::{DenseRows, Rows};
 use crate::learn::{Learner, NodeRecipe};
@@ -43,6 +46,8 @@ pub struct OnlineNode {
     /// The number of waiting rows at which the next step is taken.
     step_at: usize,
     started: Option<(Node, Workspace)>,
+    /// The sizes of the rows so far.
+    extents: Extents,
 }
 
 impl OnlineNode {
@@ -53,9 +58,15 @@ impl OnlineNode {
     pub fn new(recipe: &NodeRecipe, inputs: usize, seed: u64) -> Result<Self> {
         recipe.validate_for(inputs)?;
         Need::of(recipe, inputs, 0, true).check()?;
-        let step_at = Node::draws_to_start(recipe, inputs).next_multiple_of(recipe.batch_size());
-        let waiting = Rows::Dense(DenseRows::new(inputs));
-        Ok(Self { recipe: recipe.clone(), seed, features: None, waiting, step_at, started: None })
+        Ok(Self {
+            recipe: recipe.clone(),
+            seed,
+            features: None,
+            waiting: Rows::Dense(DenseRows::new(inputs)),
+            step_at: rows_to_start(recipe, inputs),
+            started: None,
+            extents: Extents::default(),
+        })
     }
 
     /// A node that starts from `features` (neurons × inputs), not from seeds in the data.
@@ -77,12 +88,14 @@ impl OnlineNode {
     /// Learns from `rows` (samples × inputs), each once and in order.
     ///
     /// # Errors
-    /// If the width is wrong, a value is not finite, or the rule cannot learn under a mask.
-    /// Nothing is learned then.
+    /// If the width is wrong, a value is not finite, or the rule cannot learn under a mask; or if it
+    /// goes on from a fitted node, which refuses the rows' scale. Nothing is learned then.
     pub fn learn<'a>(&mut self, rows: impl Into<Matrix<'a>>) -> Result<()> {
         let draws = MatrixDraws::in_order(rows);
         draws.matrix.check(self.waiting.width())?;
         check_mask(&self.recipe, draws.is_masked(), true)?;
+        self.current().map(|node| node.admit(draws.matrix)).transpose()?;
+        self.extents.add_rows(draws.matrix);
         for start in (0..draws.distinct()).step_by(1 << 16) {
             draws.matrix.check_running()?;
             self.learn_span(&draws, start..draws.distinct().min(start + (1 << 16)));
@@ -115,11 +128,31 @@ impl OnlineNode {
                     rows.iter().for_each(|row| self.waiting.push(row));
                     // Too few directions to start from is no fault while more rows may come.
                     if self.waiting.len() == self.step_at && self.learn_waiting().is_err() {
-                        self.step_at *= 2;
+                        self.wait_longer();
                     }
                 }
             }
         }
+    }
+
+    /// Waits for twice as many rows. Once that is far more than it usually takes, the stream is blank
+    /// or still, and only the latest rows that differ are kept, so that memory stays bounded.
+    fn wait_longer(&mut self) {
+        let usual = rows_to_start(&self.recipe, self.waiting.width());
+        if self.step_at < 4 * usual {
+            self.step_at *= 2;
+            return;
+        }
+        let (mut seen, mut kept) = (HashSet::new(), self.waiting.empty_like());
+        let is_new = |&index: &usize| {
+            seen.insert(bytemuck::cast_slice::<_, u32>(self.waiting.row(index).values()))
+        };
+        let latest: Vec<usize> =
+            (0..self.waiting.len()).rev().filter(is_new).take(2 * usual).collect();
+        for &index in latest.iter().rev() {
+            kept.push(self.waiting.row(index));
+        }
+        self.waiting = kept;
     }
 
     /// The node as it is, without the rows that are waiting, once it has started.
@@ -153,6 +186,7 @@ impl OnlineNode {
     pub fn node(&self) -> Result<Node> {
         let mut node = self.clone().learn_waiting()?.clone();
         node.finish(|_| Ok(()))?;
+        node.scale = node.scale.or_else(|| self.extents.scale());
         Ok(node)
     }
 }
@@ -169,6 +203,7 @@ impl From<Node> for OnlineNode {
             waiting,
             step_at,
             started: Some(with_workspace(node)),
+            extents: Extents::default(),
         }
     }
 }
@@ -194,6 +229,10 @@ impl Draws for Waiting<'_> {
     fn gather(&self, span: std::ops::Range<usize>, rows: &mut Rows) {
         span.for_each(|index| rows.push(self.rows.row(index)));
     }
+}
+
+fn rows_to_start(recipe: &NodeRecipe, inputs: usize) -> usize {
+    Node::draws_to_start(recipe, inputs).next_multiple_of(recipe.batch_size())
 }
 
 fn with_workspace(node: Node) -> (Node, Workspace) {

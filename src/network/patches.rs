@@ -19,6 +19,7 @@ pub(super) struct Patches {
     /// Whether the node takes only dense rows.
     dense: bool,
     output: Output,
+    takes_zeros: bool,
 }
 
 impl Patches {
@@ -31,7 +32,8 @@ impl Patches {
         };
         let blur = (recipe.blur > 0.0).then(|| Arc::new(Blur::new(geometry.patch, recipe.blur)));
         let dense = recipe.node.whiten || recipe.node.rule.is_batch();
-        Self { axes, channels, geometry, normaliser, blur, dense, output: recipe.output() }
+        let (output, takes_zeros) = (recipe.output(), axes == 0 && recipe.node.rule.is_batch());
+        Self { axes, channels, geometry, normaliser, blur, dense, output, takes_zeros }
     }
 
     /// With no cut or floor.
@@ -82,7 +84,16 @@ impl Patches {
         }
         let mut taken = Vec::new();
         self.normaliser.apply_noting(rows, |note, still| taken.push((note, still.to_vec())));
+        if self.keeps_zeros() {
+            taken.iter_mut().for_each(|(note, _)| note.divisor = 1.0);
+        }
         taken
+    }
+
+    /// Whether an input of zeros is a point like any other, as a table's row is to a rule that
+    /// takes away the mean. Elsewhere it is a blank.
+    pub fn keeps_zeros(&self) -> bool {
+        self.takes_zeros && self.normaliser == Normaliser::default()
     }
 
     pub fn unblur(&self, patch: Vec<f32>) -> Vec<f32> {

@@ -18,6 +18,8 @@ use crate::signal::{Dims, Geometry, Map, Source, Window};
 
 /// A window of the learning layer's nodes, and all that they see.
 struct Piece {
+    /// The first that it is of.
+    sample: usize,
     nodes: Window,
     below: Map,
 }
@@ -117,6 +119,7 @@ impl Supply<'_> {
             let piece = |&(mut nodes): &Window| {
                 nodes.dims[0] *= stack.len();
                 Piece {
+                    sample,
                     nodes,
                     below: self.below.window(input, patches.geometry.seen_by(nodes, grid)),
                 }
@@ -165,7 +168,7 @@ impl Supply<'_> {
 impl CropPool {
     /// The patches of one window of nodes.
     pub fn of(below: Map, nodes: Window, patches: Patches, seed: u64) -> Self {
-        Self::shuffled(vec![Piece { nodes, below }], patches, seed)
+        Self::shuffled(vec![Piece { sample: 0, nodes, below }], patches, seed)
     }
 
     fn shuffled(pieces: Vec<Piece>, patches: Patches, seed: u64) -> Self {
@@ -177,6 +180,33 @@ impl CropPool {
         }
         order.shuffle(&mut random::generator(seed, &[]));
         Self { patches, pieces, order }
+    }
+
+    /// Hands `work` the pool with its draws in a few dozen groups, each of whole tiles or, if
+    /// `by_sample`, of whole samples. If they are `stacked`, each step of a piece is a sample.
+    pub fn in_groups<T>(
+        &mut self,
+        by_sample: bool,
+        stacked: bool,
+        work: impl FnOnce(&Self, &[Range<usize>]) -> T,
+    ) -> T {
+        const GROUPS: usize = 32;
+        let (mut firsts, mut count) = (Vec::new(), 0);
+        for (at, piece) in self.pieces.iter().enumerate() {
+            let goes_on = by_sample && at > 0 && self.pieces[at - 1].sample == piece.sample;
+            firsts.push(count - usize::from(goes_on));
+            count = firsts[at] + if stacked { piece.nodes.dims[0] } else { 1 };
+        }
+        let group = |&(piece, [step, _, _]): &(u32, [u16; 3])| {
+            (firsts[piece as usize] + if stacked { usize::from(step) } else { 0 }) % GROUPS
+        };
+        let shuffled = self.order.clone();
+        self.order.sort_by_key(group);
+        let start = |number: usize| self.order.partition_point(|draw| group(draw) < number);
+        let groups = (0..GROUPS).map(|number| start(number)..start(number + 1));
+        let result = work(self, &Vec::from_iter(groups.filter(|group| !group.is_empty())));
+        self.order = shuffled;
+        result
     }
 }
 
@@ -193,7 +223,7 @@ impl Draws for CropPool {
         /// A pool is larger than the cache, so a patch is asked for this many draws early.
         const AHEAD: usize = 3;
         let locate = |&(piece, place): &(u32, [u16; 3])| {
-            let Piece { nodes, below } = &self.pieces[piece as usize];
+            let Piece { nodes, below, .. } = &self.pieces[piece as usize];
             (below, std::array::from_fn(|axis| nodes.start[axis] + usize::from(place[axis])))
         };
         let is_scattered = self.pieces.len() > 1;

@@ -1,6 +1,6 @@
 //! The settings of a hierarchy, and their one validation.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::code::Output;
 use crate::error::{Error, Result, require};
@@ -28,8 +28,14 @@ pub struct Recipe {
     /// What is done to each whole sample first.
     pub input: InputRecipe,
     /// The layers, from the bottom up.
-    #[serde(rename = "layer")]
+    #[serde(rename = "layer", serialize_with = "as_written")]
     pub layers: Vec<LayerRecipe>,
+}
+
+fn as_written<S: Serializer>(layers: &[LayerRecipe], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(
+        layers.iter().map(|layer| LayerRecipe { node: layer.node.as_written(), ..layer.clone() }),
+    )
 }
 
 /// Whether pictures are learned in grey or in colour.
@@ -57,6 +63,9 @@ pub struct InputRecipe {
     pub resize: Option<Size>,
     /// The width, in pixels, of a Laplacian of Gaussian filter that brings out edges. 0 for none.
     pub log_sigma: f64,
+    /// Whether the data is sounds or sequences, so that an array of n × t is not taken for rows.
+    /// `sample_rate` and `spectrogram` say so too.
+    pub sound: bool,
     /// Whether a sound's channels are mixed into one.
     pub mono: bool,
     /// The samples a second that every sound is brought to. By default the lowest in the training data.
@@ -72,6 +81,7 @@ impl Default for InputRecipe {
             colour: Colour::Auto,
             resize: None,
             log_sigma: 0.0,
+            sound: false,
             mono: true,
             sample_rate: None,
             spectrogram: 0,
@@ -227,7 +237,18 @@ impl LayerRecipe {
         let Self { complex, tau, complex_eta, transitions, associate, associate_over, .. } =
             Self::default();
         let output = if self.complex > 0 { Some(self.node.usual_output()) } else { self.output };
-        Self { complex, tau, complex_eta, transitions, associate, associate_over, output, ..self }
+        let mut layer = Self {
+            complex,
+            tau,
+            complex_eta,
+            transitions,
+            associate,
+            associate_over,
+            output,
+            ..self
+        };
+        layer.clear_idle(|_| true);
+        layer
     }
 
     /// Repeats the node over patches of this size, at this stride.
@@ -236,7 +257,7 @@ impl LayerRecipe {
         Self { patch: Some(patch.into()), stride: stride.into(), ..self }
     }
 
-    fn validate(&self) -> Result<()> {
+    pub(super) fn validate(&self) -> Result<()> {
         self.patch.map_or(Ok(()), |patch| validate_size(patch, "patch", 1))?;
         validate_size(self.stride, "stride", 1)?;
         self.train_stride.map_or(Ok(()), |stride| validate_size(stride, "train_stride", 1))?;
@@ -265,12 +286,13 @@ impl LayerRecipe {
         self.pool_stride.map_or(Ok(()), |stride| validate_size(stride, "pool_stride", 1))?;
         validate_size(self.pool_padding, "pool_padding", 0)?;
         self.node.validate()?;
-        self.validate_sublayers()
+        self.validate_sublayers()?;
+        self.refuse_idle()
     }
 
     fn validate_sublayers(&self) -> Result<()> {
         let Self { complex, tau, complex_eta: eta, .. } = *self;
-        let (neurons, usual) = (self.node.decided().neurons, Self::default());
+        let neurons = self.node.decided().neurons;
         require(
             complex <= neurons,
             "complex",
@@ -296,27 +318,7 @@ impl LayerRecipe {
         if self.associate {
             self.check_linear("associate")?;
         }
-        let (unpooled, a_pool) = (self.pool.is_none(), "pool = mean, smooth or max");
-        let idle = [
-            (
-                "threshold",
-                self.output() != Output::Rectified && self.threshold != usual.threshold,
-                "output = rectified",
-            ),
-            ("pool_size", unpooled && self.pool_size != usual.pool_size, a_pool),
-            ("pool_stride", unpooled && self.pool_stride.is_some(), a_pool),
-            ("pool_padding", unpooled && self.pool_padding != usual.pool_padding, a_pool),
-            ("tau", complex == 0 && tau != usual.tau, "complex"),
-            ("complex_eta", complex == 0 && eta != usual.complex_eta, "complex"),
-            (
-                "associate_over",
-                !self.associate && self.associate_over.is_some(),
-                "associate = true",
-            ),
-        ];
-        idle.into_iter().find(|&(_, idle, _)| idle).map_or(Ok(()), |(key, _, needed)| {
-            Err(Error::setting(key, format!("has no effect here; expected {needed}")))
-        })
+        Ok(())
     }
 }
 
@@ -363,6 +365,14 @@ impl Recipe {
         let patch = self.layers.first().and_then(|layer| layer.patch);
         let least = if self.layers.iter().any(LayerRecipe::uses_time) { 2 } else { 3 };
         patch.is_some_and(|patch| patch.numbers().len() >= least)
+    }
+
+    /// The grid axes that its data must have, if it shows them: 1 for [sound](InputRecipe::sound),
+    /// and 3 [for video](Recipe::is_for_video).
+    pub fn grid_axes(&self) -> Option<usize> {
+        let InputRecipe { sound, spectrogram, sample_rate, .. } = self.input;
+        let is_for_sound = sound || spectrogram > 0 || sample_rate.is_some();
+        if is_for_sound { Some(1) } else { self.is_for_video().then_some(3) }
     }
 
     /// Changes every layer to the thesis's own settings: see [`NodeRecipe::thesis`].

@@ -2,13 +2,14 @@
 
 use super::layer::BLOCK;
 use super::layout::top_grid;
+use super::provenance::restore_origin;
 use super::stack::Stack;
 use super::tap::Tap;
 use super::{Hierarchy, Layer};
 use crate::code::Output;
 use crate::error::Result;
-use crate::kernel::{Row, add_scaled, norm, normalise, scale};
-use crate::signal::{Cells, Dims, Map, Overlap, Sample, Shape, Window, extend_edges};
+use crate::kernel::norm;
+use crate::signal::{Cells, Dims, Lone, Map, Overlap, Sample, Shape, Window, extend_edges};
 
 /// A sample, and what is left of it in a layer's code.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +22,11 @@ pub struct Reconstruction {
 }
 
 impl Reconstruction {
+    /// From samples as the model's first layer sees them.
+    pub(super) fn of(model: &Hierarchy, output: Sample, input: Sample) -> Self {
+        Self { input: restore_origin(model, input), output: restore_origin(model, output) }
+    }
+
     /// The sum, over all values, of the squared difference between the two.
     pub fn squared_error(&self) -> f64 {
         self.input
@@ -55,14 +61,18 @@ impl Hierarchy {
     /// As [`Hierarchy::output`], or if a layer below passes up only magnitudes, or cannot be
     /// inverted. To rebuild a sample of which part is hidden, see [`Hierarchy::completer`].
     pub fn reconstruct(&self, layer: usize, sample: &Sample) -> Result<Reconstruction> {
+        self.on_sample(&Lone(sample), None)?.reconstruct(layer, 0)
+    }
+
+    /// As [`Hierarchy::reconstruct`], for a sample that has been checked and centred.
+    pub(crate) fn rebuild(&self, layer: usize, sample: Sample) -> Result<Reconstruction> {
         let layers = self.up_to(layer)?.layers;
         top_grid(&self.input, Stack::of(layers).at(Tap::Simple).fields(), sample.shape)?;
-        for (index, Layer { recipe, .. }) in layers.iter().enumerate() {
-            let passed_up = (index + 1 < layer).then(|| recipe.output());
-            recipe.node.check_invertible(passed_up).map_err(|error| error.in_layer(index))?;
-        }
         Stack::of(&layers[..layer - 1]).check_invertible()?;
-        let input = self.preprocess(sample)?;
+        // The top layer's own code is used, whatever it passes up.
+        let top = &layers[layer - 1].recipe.node;
+        top.check_invertible(None).map_err(|error| error.in_layer(layer - 1))?;
+        let input = self.input.filter(sample)?;
         let covered = Shape::new(
             &Shape { dims: tiled_exactly(layers, input.shape.dims), ..input.shape }.to_vec(),
         )?;
@@ -82,7 +92,7 @@ impl Hierarchy {
             unreachable!("a crop is dense")
         };
         super::finite::check_result(&values).map_err(|error| error.at("sample"))?;
-        Ok(Reconstruction { output: Sample { shape: input.shape, values }, input })
+        Ok(Reconstruction::of(self, Sample { shape: input.shape, values }, input))
     }
 }
 
@@ -131,22 +141,11 @@ impl Layer {
         };
 
         let mut overlap = Overlap::new(geometry.seen_by(tile, below.window), below.channels);
-        let mut weights = vec![0.0; self.node.neurons()];
         for (index, (node, (taken, still))) in tile.cells().zip(taken).enumerate() {
-            let white = if kind == Output::Codes {
-                self.node.combine(codes.cell(index))
-            } else {
-                codes.cell(index).copy_to(&mut weights);
-                self.keep_strong(&mut weights);
-                let mut direction = self.node.combine(Row::Dense(&weights));
-                normalise(&mut direction);
-                scale(&mut direction, norm(rows.row(index).values()));
-                direction
+            let mut patch = match kind {
+                Output::Codes => self.node.input_of(codes.cell(index)),
+                _ => self.input_along(codes.cell(index), norm(rows.row(index).values())),
             };
-            let mut patch = self.node.unwhiten(white);
-            if let Some(mean) = self.node.offset() {
-                add_scaled(&mut patch, mean, 1.0);
-            }
             patch.iter_mut().for_each(|value| *value = taken.mean + taken.divisor * *value);
             patch.iter_mut().zip(still.iter().cycle()).for_each(|(value, still)| *value += still);
             overlap.add(geometry, node, &self.patches.unblur(patch));

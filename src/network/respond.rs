@@ -18,6 +18,7 @@ pub(super) struct Responder<'a> {
     node: &'a Node,
     output: Output,
     cutoff: f32,
+    pub keeps_zeros: bool,
     activations: DenseRows,
     winners: Vec<Winner>,
     coding: Option<(Workbench, Coded)>,
@@ -26,7 +27,7 @@ pub(super) struct Responder<'a> {
 }
 
 impl<'a> Responder<'a> {
-    pub fn new(node: &'a Node, recipe: &LayerRecipe, rows: usize) -> Self {
+    pub fn new(node: &'a Node, recipe: &LayerRecipe, output: Output, rows: usize) -> Self {
         let coding = node.sparse().map(|rule| {
             // A layer is seldom run just once, so the Gram matrix is worth more than these rows say.
             rule.dictionary.expect(16 * rows, &rule.coder);
@@ -34,8 +35,9 @@ impl<'a> Responder<'a> {
         });
         Self {
             node,
-            output: recipe.output(),
+            output,
             cutoff: recipe.cutoff as f32,
+            keeps_zeros: false,
             activations: DenseRows::new(node.neurons()),
             winners: Vec::new(),
             coding,
@@ -95,8 +97,8 @@ impl<'a> Responder<'a> {
     }
 
     fn respond_densely(&mut self, rule: &Batch, rows: &mut DenseRows) {
-        let blanks: Vec<bool> =
-            rows.iter().map(|row| row.iter().all(|&value| value == 0.0)).collect();
+        let is_blank = |row: &[f32]| !self.keeps_zeros && row.iter().all(|&value| value == 0.0);
+        let blanks: Vec<bool> = rows.iter().map(is_blank).collect();
         let mut outputs = rule.respond(rows);
         if let Some(rule) = self.node.ica().filter(|_| self.output == Output::Energies) {
             outputs = rule.pools().energies(&outputs);

@@ -124,19 +124,20 @@ impl Schedule {
         }
     }
 
-    /// Sets aside up to `patches` patches, in whole tiles spread over many samples.
+    /// Sets aside up to `patches` patches, in whole tiles spread over many samples. The seed has no
+    /// say in which, so that runs can be compared.
     pub fn hold_out(&mut self, patches: usize) {
         let (samples, wanted) = (self.samples, patches.min(MOST_HELD_OUT));
-        let order = Shuffle::new(samples, random::derive(self.seed, &[0]));
+        let order = Shuffle::new(samples, random::derive(0, &[0]));
         let (mut patches, mut bytes) = (0, 0);
         for sample in (0..samples).map(|place| order.at(place)) {
             let tiling = self.tiling(sample);
-            let fair_share = wanted / samples.min(FEWEST_MIXED) / Window::whole(tiling.tile).len();
+            let fair_share = wanted / samples.min(POOL_SAMPLES) / Window::whole(tiling.tile).len();
             let count = fair_share
                 .min(tiling.tiles / 20)
                 .min(POOL_BYTES / FEWEST_MIXED / tiling.tile_bytes)
                 .max(1);
-            let visit = self.visit(sample, tiling.tiles - count..tiling.tiles, tiling.tiles);
+            let visit = self.visit(sample, tiling.tiles - count..tiling.tiles, |rank| rank);
             patches += visit.patches();
             bytes += count * tiling.tile_bytes;
             if patches > wanted || bytes > POOL_BYTES {
@@ -168,7 +169,8 @@ impl Schedule {
             let ranks = taken_before(round)..taken_before(round + 1);
             if !ranks.is_empty() {
                 bytes += ranks.len() * tiling.tile_bytes;
-                let visit = self.visit(sample, ranks, tiles);
+                let order = Shuffle::new(tiles, self.key(sample));
+                let visit = self.visit(sample, ranks, |rank| order.at(rank % tiles));
                 patches += visit.patches();
                 visits.push(visit);
             }
@@ -202,17 +204,18 @@ impl Schedule {
         random::derive(self.seed, &[2, sample as u64])
     }
 
-    /// The tiles at `ranks` in the sample's own order, which starts again after `period`.
-    fn visit(&self, sample: usize, ranks: Range<usize>, period: usize) -> Visit {
+    /// The tiles at the `place` of each of `ranks`, in an order of the sample's own that ends with
+    /// any that are held out.
+    fn visit(&self, sample: usize, ranks: Range<usize>, place: impl Fn(usize) -> usize) -> Visit {
         let Tiling { nodes, tile, tiles, .. } = self.tiling(sample);
         if tiles == 1 {
             return Visit { sample, whole: ranks.len() == 1, tiles: vec![nodes; ranks.len()] };
         }
-        let order = Shuffle::new(tiles, self.key(sample));
+        let order = Shuffle::new(tiles, random::derive(0, &[2, sample as u64]));
         Visit {
             sample,
             whole: false,
-            tiles: ranks.map(|rank| nodes.tile(tile, order.at(rank % period))).collect(),
+            tiles: ranks.map(|rank| nodes.tile(tile, order.at(place(rank)))).collect(),
         }
     }
 }

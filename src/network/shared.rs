@@ -6,6 +6,7 @@ use ndarray::{ArrayView2, Axis};
 
 use super::fit::plan_for;
 use super::model_file::{Contents, parse_model};
+use super::provenance::Scale;
 use super::tensors::Tensors;
 use super::{Hierarchy, Node};
 use crate::error::{Error, Result, require};
@@ -74,7 +75,10 @@ impl SharedNode {
             start = Some(brief.rule.features().clone());
         }
         let draws = MatrixDraws { matrix, shuffle_seed: Some(seed) };
-        Node::start(&recipe, &draws, seed, start).map(Self)
+        Ok(Self(Node {
+            scale: Scale::of_rows(matrix),
+            ..Node::start(&recipe, &draws, seed, start)?
+        }))
     }
 
     /// Atoms need many small updates to settle, which the steps are too few to give.
@@ -101,8 +105,8 @@ impl SharedNode {
     /// # Errors
     /// If the bytes are not from [`SharedNode::to_bytes`].
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let Contents { mut hierarchy, mut rest, .. } = parse_model(bytes)?;
-        let mut node = hierarchy.layers.swap_remove(0).node;
+        let Contents { hierarchy, mut rest, .. } = parse_model(bytes)?;
+        let mut node = Node::try_from(hierarchy)?;
         node.rule.load_underway(&mut rest.underway())?;
         Ok(Self(node))
     }

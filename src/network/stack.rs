@@ -100,8 +100,8 @@ impl<'a> Stack<'a> {
         })
     }
 
-    /// Projects the top layer's output down to the input.
-    pub fn decode(self, output: Sample) -> Result<Sample> {
+    /// Projects weights on the top layer's output down to the input, to draw them.
+    pub fn imagine(self, output: Sample) -> Result<Sample> {
         self.layers.iter().rev().try_fold(output, |output, layer| layer.imagine(output))
     }
 

@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::signal::{Cells, Dims, Map, Shape, Window};
 
 impl Hierarchy {
-    /// The responses (stimuli × neurons) of one node of a layer: its simple neurons' strengths, or
-    /// else its output. `stimulus` gives each one's value, from -1 to 1, at a cell of the filtered input.
+    /// The responses (stimuli × neurons) of one node of a layer: its simple neurons' signed
+    /// activations, or else its output. `stimulus` gives each one's value, from -1 to 1, at a cell of the filtered input.
     pub(crate) fn stimulate(
         &self,
         layer: usize,
@@ -18,7 +18,7 @@ impl Hierarchy {
         stimuli: usize,
         stimulus: impl Fn(usize, Dims) -> f32 + Sync,
     ) -> Result<Array2<f32>> {
-        let stack = self.up_to(layer)?.at(if simple { Tap::Strengths } else { Tap::Output });
+        let stack = self.up_to(layer)?.at(if simple { Tap::Signed } else { Tap::Output });
         let field = stack.field();
         // The first node that sees no padding.
         let node: Dims =
@@ -28,7 +28,9 @@ impl Hierarchy {
         });
         let (channels, neurons) = (self.input.channels_after(), stack.channels(&self.input));
         Shape::new(&[dims[0], dims[1], dims[2], channels])?;
-        let amplitude = self.layers[0].patches.normaliser.blank_below.max(0.5);
+        // As strong as a typical training sample, so that no measure depends on the data's units.
+        let usual = self.input.provenance.scale.map_or(0.5, |scale| scale.range() as f32 / 2.0);
+        let amplitude = self.layers[0].patches.normaliser.blank_below.max(usual);
         let mut responses = vec![0.0; stimuli * neurons];
         responses.par_chunks_mut(neurons).enumerate().for_each(|(index, response)| {
             let window = Window::whole(dims);

@@ -1,9 +1,9 @@
 //! What can be read from a layer's nodes: its output, or a stage on the way to it.
 
+use super::Layer;
 use super::layer::BLOCK;
 use super::respond::Responder;
 use super::temporal::pool_responses;
-use super::{Layer, LayerRecipe};
 use crate::code::Output;
 use crate::kernel::{DenseRows, Row, Rows, SparseRows, norm, place_of_peak, rectify};
 use crate::learn::Rule;
@@ -17,6 +17,9 @@ pub(super) enum Tap {
     Simple,
     /// [`Layer::strengths`], as sparse rows.
     Strengths,
+    /// Each simple neuron's response before any competition, with its sign: a spherical one's
+    /// cosine, an atom's product with the input, or the code under ICA and above.
+    Signed,
     /// 1 for the strongest simple neuron, as sparse rows.
     Winners,
     /// The weights on [`Layer::basis`] that rebuild the node's patch, as sparse rows.
@@ -30,7 +33,7 @@ impl Layer {
             Tap::Simple if self.complex.is_none() => {
                 self.channels() >> usize::from(self.recipe.split_signs)
             }
-            Tap::Simple | Tap::Strengths | Tap::Winners => self.node.neurons(),
+            Tap::Simple | Tap::Strengths | Tap::Signed | Tap::Winners => self.node.neurons(),
             Tap::Terms => self.recipe.terms(),
         }
     }
@@ -69,6 +72,20 @@ impl Layer {
             (Tap::Simple, Some(_)) | (Tap::Strengths, _) => {
                 Cells::Sparse(sparse(self.strengths(below, window)))
             }
+            (Tap::Signed, _) if self.node.batch().is_some() => {
+                self.respond(Output::Codes, below, window)
+            }
+            (Tap::Signed, _) if self.node.sparse().is_some() => {
+                let (mut cells, mut products) =
+                    (Cells::Dense(Vec::new()), DenseRows::new(self.node.neurons()));
+                self.for_each_block(below, window, |rows| {
+                    self.node.whiten(rows);
+                    self.node.rule.bank().products(&*rows, &mut products);
+                    cells.extend(&Cells::from(&products));
+                });
+                cells
+            }
+            (Tap::Signed, _) => self.respond(Output::Activations, below, window),
             (Tap::Winners, _) if self.recipe.node.rule == Rule::Spherical => {
                 self.respond(Output::States, below, window)
             }
@@ -87,11 +104,9 @@ impl Layer {
     }
 
     pub(super) fn responder(&self, output: Output, rows: usize) -> Responder<'_> {
-        Responder::new(
-            &self.node,
-            &LayerRecipe { output: Some(output), ..self.recipe.clone() },
-            rows,
-        )
+        let mut responder = Responder::new(&self.node, &self.recipe, output, rows);
+        responder.keeps_zeros = self.patches.keeps_zeros();
+        responder
     }
 
     fn respond(&self, output: Output, below: &Map, window: Window) -> Cells {

@@ -74,6 +74,16 @@ impl Section<'_> {
         Section { prefix: format!("{}{name}.", self.prefix), tensors: self.tensors }
     }
 
+    /// A matrix of `width` columns and any number of rows, if there is one of this name.
+    pub fn take_any_rows(&mut self, name: &str, width: usize) -> Result<Option<Vec<Vec<f32>>>> {
+        let Some(tensor) = self.tensors.0.get(&format!("{}{name}", self.prefix)) else {
+            return Ok(None);
+        };
+        let values =
+            self.take_floats(name, &[tensor.shape.first().map_or(0, |&len| len), width])?;
+        Ok(Some(values.chunks(width.max(1)).map(Vec::from).collect()))
+    }
+
     fn put(&mut self, name: &str, dtype: Dtype, shape: &[usize], bytes: Vec<u8>) {
         self.tensors.0.insert(
             format!("{}{name}", self.prefix),

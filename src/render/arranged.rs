@@ -38,14 +38,13 @@ pub(super) fn tiles(hierarchy: &Hierarchy, layer: usize) -> Result<Option<Vec<Sa
     let base =
         layers.iter().rposition(|layer| !weighs_sizes(layer)).filter(|base| base + 1 < layer);
     // A weight on a pooled or split output belongs to no one filter at one place.
-    let keeps_filters_apart =
-        layers[..layer - 1].iter().all(|below| below.check_invertible().is_ok());
+    let keeps_filters_apart = layers[..layer - 1].iter().all(|below| below.check_unmixed().is_ok());
     let Some(base) = base.filter(|_| keeps_filters_apart) else { return Ok(None) };
     let weights = |column: &Column| {
         layers[base + 1..layer - 1]
             .iter()
             .rev()
-            .try_fold(column.filter(), |weights, layer| layer.backward(&weights))
+            .try_fold(column.filter(), |weights, layer| layer.lay_out(&weights))
     };
     let weights: Vec<Sample> = columns.iter().take(MOST).map(weights).collect::<Result<_>>()?;
     // Over other data there is nothing to place the filters by, and the weights are shown as they are.

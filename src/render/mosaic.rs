@@ -190,7 +190,7 @@ impl Mosaic {
         self.lay_out(|feature| self.shading.draw(feature))
             .write_to(&mut bytes, ImageFormat::Png)
             .expect("memory takes any PNG");
-        bytes.into_inner()
+        crate::io::signed_png(bytes.into_inner())
     }
 
     /// Writes it as PNG.

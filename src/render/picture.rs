@@ -7,6 +7,7 @@ use image::{ExtendedColorType, ImageFormat};
 
 use crate::atomic::AtomicFile;
 use crate::error::{Error, Result};
+use crate::io::signed_png;
 use crate::signal::Sample;
 
 /// Writes a grey or colour image as an 8-bit PNG, with `black` and `white` at the ends of its range.
@@ -38,5 +39,5 @@ pub fn save_png(sample: &Sample, [black, white]: [f32; 2], path: impl AsRef<Path
         ImageFormat::Png,
     )
     .map_err(|error| Error::file(path, error))?;
-    AtomicFile::write_bytes(path, bytes.get_ref())
+    AtomicFile::write_bytes(path, &signed_png(bytes.into_inner()))
 }

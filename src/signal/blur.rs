@@ -3,6 +3,8 @@
 //! Above the first layer this lets a feature count a little at the neighbouring nodes too, so that
 //! patches which differ by a small shift look alike. Nothing outside the patch is drawn in.
 
+use std::sync::OnceLock;
+
 use ndarray::Array2;
 
 use super::{Dims, Window};
@@ -12,7 +14,8 @@ use crate::kernel::{DenseRows, Eigen, Rows, spread};
 pub(crate) struct Blur {
     /// How much of each cell goes to each other.
     weights: DenseRows,
-    inverse: Array2<f32>,
+    /// Found when first needed, since that takes far longer than a small layer does to run.
+    inverse: OnceLock<Array2<f32>>,
 }
 
 impl Blur {
@@ -26,15 +29,16 @@ impl Blur {
             // Weights too small to matter would be slow, as subnormal products.
             if square < 30.0 { (-0.5 * square).exp() } else { 0.0 }
         });
-        let eigen =
-            Eigen::of_array(weights.view()).expect("a small symmetric matrix has eigenvectors");
+        let weights = DenseRows::from_array(weights.mapv(|weight| weight as f32).view());
+        Self { weights, inverse: OnceLock::new() }
+    }
+
+    fn invert(&self) -> Array2<f32> {
+        let eigen = Eigen::of_array(self.weights.to_array().mapv(f64::from).view())
+            .expect("a small symmetric matrix has eigenvectors");
         // Detail that the blur all but erased is not worth the noise that would come back with it.
-        let floor = 1e-3 * eigen.values[cells.len() - 1];
-        let inverse = eigen.rebuild(|value| value / (value * value + floor * floor));
-        Self {
-            weights: DenseRows::from_array(weights.mapv(|weight| weight as f32).view()),
-            inverse,
-        }
+        let floor = 1e-3 * eigen.values[self.weights.len() - 1];
+        eigen.rebuild(|value| value / (value * value + floor * floor))
     }
 
     pub fn apply(&self, rows: &mut Rows) {
@@ -45,6 +49,6 @@ impl Blur {
         let cells = self.weights.len();
         let blurred = Array2::from_shape_vec((cells, patch.len() / cells), patch)
             .expect("a row for each cell");
-        self.inverse.dot(&blurred).iter().copied().collect()
+        self.inverse.get_or_init(|| self.invert()).dot(&blurred).iter().copied().collect()
     }
 }

@@ -1,7 +1,9 @@
 //! Samples, where they come from, and what is done to them before a node sees them.
 
+mod array_source;
 mod blur;
 mod check;
+mod described;
 mod draws;
 mod filter;
 mod geometry;
@@ -18,8 +20,10 @@ pub(crate) mod sound;
 mod source;
 mod whiten;
 
+pub use array_source::ArraySource;
 pub(crate) use blur::Blur;
 pub(crate) use check::{check_finite, check_not_empty, check_sample_rate};
+pub use described::Described;
 pub(crate) use draws::{Draws, MatrixDraws};
 pub(crate) use filter::{extend_edges, laplacian_of_gaussian, resize, with_channels};
 pub(crate) use geometry::{Dims, Geometry, Window, volume};
@@ -34,6 +38,6 @@ pub(crate) use pooling::Pooler;
 pub use pooling::{Pool, Pooling};
 pub use sample::{Sample, Shape};
 pub use size::Size;
-pub(crate) use source::Subset;
-pub use source::{ArraySource, Shapes, Source};
+pub(crate) use source::{Lone, Subset, checksum_of_values, spread_over};
+pub use source::{Shapes, Source};
 pub use whiten::Whitening;

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayView, ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
+use ndarray::Axis;
 use rayon::prelude::*;
 
 use super::{Sample, Shape};
-use crate::error::{Error, Result};
-use crate::kernel::prefetch;
+use crate::error::Result;
 
 /// Stretches of samples that have one shape, in order: how many there are, and the shape.
 pub type Shapes<'a> = Box<dyn Iterator<Item = (usize, Shape)> + 'a>;
@@ -15,7 +14,7 @@ pub type Shapes<'a> = Box<dyn Iterator<Item = (usize, Shape)> + 'a>;
 /// Samples that can be read in any order, more than once, from many threads.
 ///
 /// Training reads a few at a time, so a source need not hold them in memory. `Vec<Sample>`,
-/// [`ArraySource`] and [`Dataset`](crate::io::Dataset) are sources.
+/// [`ArraySource`](crate::ArraySource) and [`Dataset`](crate::io::Dataset) are sources.
 pub trait Source: Sync {
     /// The number of samples.
     fn len(&self) -> usize;
@@ -59,33 +58,101 @@ pub trait Source: Sync {
         Sample::new(self.read(index)?.view().slice_axis(Axis(0), frames.into()))
     }
 
-    /// A number that changes when the values do, by which a checkpoint knows its data again. By
-    /// default it takes reading them all.
+    /// A sample's values as doubles, if the source has more digits than `f32` holds. A model can
+    /// then take away a large offset before it narrows them.
+    ///
+    /// # Errors
+    /// As [`Source::read`].
+    fn read_doubles(&self, _index: usize) -> Result<Option<Vec<f64>>> {
+        Ok(None)
+    }
+
+    /// The names of a table's columns, by which a model finds those that it learned from.
+    fn columns(&self) -> Option<&[String]> {
+        None
+    }
+
+    /// Whether the caller has said what its units are, so that a model does not question its scale.
+    /// See [`Described::rescaled`](crate::Described::rescaled).
+    fn is_scale_stated(&self) -> bool {
+        false
+    }
+
+    /// Whether reading it all once more takes little beside learning from it. If so, and it is not
+    /// very large, every model learned from it keeps a checksum of its values.
+    fn is_quick_to_read(&self) -> bool {
+        false
+    }
+
+    /// A number that changes when the values do, by which a run with a checkpoint knows any other
+    /// source again. By default it takes reading them all.
     ///
     /// # Errors
     /// As [`Source::read`].
     fn checksum(&self) -> Result<u32> {
-        let add = |mut hasher: crc32fast::Hasher, index| {
-            let mut add = |sample: Sample| hasher.update(bytemuck::cast_slice(&sample.values));
-            match *self.shape(index).grid() {
-                [frames, _, _] => {
-                    (0..frames).try_for_each(|at| self.read_frames(index, at..at + 1).map(&mut add))
-                }
-                _ => self.read(index).map(add),
-            }
-            .map(|()| hasher)
-        };
-        let hashers = (0..self.len()).into_par_iter().try_fold(Default::default, add);
-        let joined = hashers.try_reduce(Default::default, |mut all, next| {
-            all.combine(&next);
-            Ok(all)
-        });
-        Ok(joined?.finalize())
+        checksum_of_values(self)
     }
 
     /// What error messages call a sample.
     fn name(&self, index: usize) -> String {
         format!("sample {index}")
+    }
+}
+
+/// The CRC-32 of every value as it is read, which is the same whatever holds them.
+pub(crate) fn checksum_of_values(source: &(impl Source + ?Sized)) -> Result<u32> {
+    /// A source may decode a whole clip to give any of its frames, so they are asked for in bulk.
+    const AT_ONCE: usize = 1 << 24;
+    let add = |mut hasher: crc32fast::Hasher, index| {
+        let mut add = |sample: Sample| hasher.update(bytemuck::cast_slice(&sample.values));
+        let shape = source.shape(index);
+        if let [frames, _, _] = *shape.grid() {
+            let step = (AT_ONCE / shape.with_frames(1).values()).max(1);
+            for first in (0..frames).step_by(step) {
+                add(source.read_frames(index, first..frames.min(first + step))?);
+            }
+        } else {
+            add(source.read(index)?);
+        }
+        Ok(hasher)
+    };
+    let hashers = (0..source.len()).into_par_iter().try_fold(Default::default, add);
+    // Collected in order, so that the error reported does not depend on the threads.
+    let mut all = crc32fast::Hasher::new();
+    for hasher in hashers.collect::<Vec<Result<_>>>() {
+        all.combine(&hasher?);
+    }
+    Ok(all.finalize())
+}
+
+/// Up to `most` of the numbers below `len`, each once. However many are taken, they are spread out.
+pub(crate) fn spread_over(len: usize, most: usize) -> impl ExactSizeIterator<Item = usize> {
+    let order = crate::random::Shuffle::new(len.max(1), 0);
+    (0..len.min(most)).map(move |place| order.at(place))
+}
+
+/// One sample.
+pub(crate) struct Lone<'a>(pub &'a Sample);
+
+impl Source for Lone<'_> {
+    fn len(&self) -> usize {
+        1
+    }
+
+    fn shape(&self, _: usize) -> Shape {
+        self.0.shape
+    }
+
+    fn read(&self, _: usize) -> Result<Sample> {
+        Ok(self.0.clone())
+    }
+
+    fn read_frames(&self, _: usize, frames: Range<usize>) -> Result<Sample> {
+        Sample::new(self.0.view().slice_axis(Axis(0), frames.into()))
+    }
+
+    fn name(&self, _: usize) -> String {
+        "sample".into()
     }
 }
 
@@ -98,12 +165,16 @@ impl Source for Vec<Sample> {
         self[index].shape
     }
 
+    fn is_quick_to_read(&self) -> bool {
+        true
+    }
+
     fn read(&self, index: usize) -> Result<Sample> {
         Ok(self[index].clone())
     }
 
     fn read_frames(&self, index: usize, frames: Range<usize>) -> Result<Sample> {
-        Sample::new(self[index].view().slice_axis(Axis(0), frames.into()))
+        Lone(&self[index]).read_frames(0, frames)
     }
 }
 
@@ -130,91 +201,19 @@ impl Source for Subset<'_> {
         self.source.read_frames(self.indices[index], frames)
     }
 
+    fn read_doubles(&self, index: usize) -> Result<Option<Vec<f64>>> {
+        self.source.read_doubles(self.indices[index])
+    }
+
+    fn columns(&self) -> Option<&[String]> {
+        self.source.columns()
+    }
+
+    fn is_scale_stated(&self) -> bool {
+        self.source.is_scale_stated()
+    }
+
     fn name(&self, index: usize) -> String {
         self.source.name(self.indices[index])
-    }
-}
-
-/// The slices of a borrowed array along its first axis, in any memory layout.
-///
-/// ```
-/// use ndarray::Array3;
-/// use striate::{ArraySource, Source};
-///
-/// let digits = Array3::zeros((100, 28, 28));
-/// let source = ArraySource::grey(digits.view())?;
-/// assert_eq!((source.len(), source.shape(0).to_vec()), (100, vec![28, 28, 1]));
-/// # Ok::<(), striate::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct ArraySource<'a> {
-    array: ArrayViewD<'a, f32>,
-    shape: Shape,
-}
-
-impl<'a> ArraySource<'a> {
-    /// From an array whose axes are the samples, up to three grid axes, and the channels.
-    ///
-    /// # Errors
-    /// If [`Shape::new`] refuses the shape of a sample.
-    pub fn new<D: Dimension>(array: ArrayView<'a, f32, D>) -> Result<Self> {
-        let shape = Shape::new(array.shape().get(1..).unwrap_or_default())?;
-        Ok(Self { array: array.into_dyn(), shape })
-    }
-
-    /// From a table (samples × values).
-    ///
-    /// # Errors
-    /// If it has no columns.
-    pub fn rows(rows: ArrayView2<'a, f32>) -> Result<Self> {
-        Self::new(rows)
-    }
-
-    /// From grey images (samples × height × width).
-    ///
-    /// # Errors
-    /// If they have no pixels.
-    pub fn grey(images: ArrayView3<'a, f32>) -> Result<Self> {
-        Self::new(images.insert_axis(Axis(3)))
-    }
-}
-
-impl Source for ArraySource<'_> {
-    fn len(&self) -> usize {
-        self.array.len_of(Axis(0))
-    }
-
-    fn shape(&self, _: usize) -> Shape {
-        self.shape
-    }
-
-    fn shapes(&self) -> Shapes<'_> {
-        Box::new((!self.is_empty()).then_some((self.len(), self.shape)).into_iter())
-    }
-
-    fn prefetch(&self, index: usize) {
-        let size = self.shape.values();
-        self.array.as_slice().inspect(|values| prefetch(values[index * size..].as_ptr(), size));
-    }
-
-    fn read(&self, index: usize) -> Result<Sample> {
-        let sample = match self.array.as_slice() {
-            Some(values) => {
-                let size = self.shape.values();
-                Sample::checked(self.shape, values[index * size..][..size].to_vec())
-            }
-            None => Sample::new(self.array.index_axis(Axis(0), index)),
-        };
-        sample.map_err(|error: Error| error.at(self.name(index)))
-    }
-
-    fn read_frames(&self, index: usize, frames: Range<usize>) -> Result<Sample> {
-        let clip = self.array.index_axis(Axis(0), index);
-        Sample::new(clip.slice_axis(Axis(0), frames.into()))
-            .map_err(|error| error.at(self.name(index)))
-    }
-
-    fn name(&self, index: usize) -> String {
-        format!("{} {index}", if self.shape.axes == 0 { "row" } else { "sample" })
     }
 }

@@ -1,11 +1,11 @@
 //! Clustering the rows of a table.
 
-use std::hash::Hash;
 use std::sync::atomic::AtomicBool;
 
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 
+use super::Classes;
 use super::{Spread, matched_accuracy};
 use crate::code::Nearest;
 use crate::error::{Error, Result, require};
@@ -114,16 +114,12 @@ impl TableClusterer<'_> {
         Ok(Clustering { clusters: index, cosines: cosine, outliers })
     }
 
-    /// The [`matched_accuracy`] over trials with the seeds from `seed` on.
+    /// The [`matched_accuracy`] over trials with the seeds from `seed` on. Labels are read as
+    /// [`Classes`], and rows that have none are not scored.
     ///
     /// # Errors
     /// As [`TableClusterer::cluster`], or if there is not a label for each row.
-    pub fn accuracy<L: Eq + Hash + Sync>(
-        &self,
-        labels: &[L],
-        trials: usize,
-        seed: u64,
-    ) -> Result<Spread> {
+    pub fn accuracy<L: ToString>(&self, labels: &[L], trials: usize, seed: u64) -> Result<Spread> {
         require(
             labels.len() == self.rows.nrows(),
             "labels",
@@ -131,11 +127,15 @@ impl TableClusterer<'_> {
             format!("one for each of {} rows", self.rows.nrows()),
         )?;
         require(trials > 0, "trials", trials, "at least 1")?;
+        let Classes { names, of_sample, .. } =
+            Classes::of(&Vec::from_iter(labels.iter().map(L::to_string)));
+        require(!names.is_empty(), "labels", "only empty ones", "some rows with a class")?;
         let trial = |trial: usize| {
-            Ok(matched_accuracy(
-                &self.assign(seed.wrapping_add(trial as u64))?.index.to_vec(),
-                labels,
-            ))
+            let clusters = self.assign(seed.wrapping_add(trial as u64))?.index;
+            let scored =
+                clusters.iter().zip(&of_sample).filter_map(|(&own, &class)| Some((own, class?)));
+            let (clusters, classes): (Vec<usize>, Vec<usize>) = scored.unzip();
+            Ok(matched_accuracy(&clusters, &classes))
         };
         Ok(Spread::of(&(0..trials).into_par_iter().map(trial).collect::<Result<Vec<_>>>()?))
     }

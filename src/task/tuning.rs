@@ -6,6 +6,7 @@ use ndarray::{ArrayView1, Axis};
 use serde::Serialize;
 
 use crate::error::{Result, require};
+use crate::learn::Rule;
 use crate::network::Hierarchy;
 
 const ORIENTATIONS: usize = 24;
@@ -41,14 +42,15 @@ pub struct Tuning {
     /// F1/F0, as the phase of the best grating goes round: π/2 for a rectified linear filter, and 0
     /// for a neuron that ignores phase.
     pub modulation: f32,
-    /// F2/F0 likewise. A neuron that ignores the sign of contrast has no F1, and shows its phase here.
+    /// F2/F0 likewise: 2/3 for a rectified linear filter. A neuron that ignores the sign of contrast
+    /// has no F1, and shows its phase here.
     pub second_harmonic: f32,
     /// The mean response at the best frequency, for orientations evenly spaced from 0.
     pub curve: Vec<f32>,
 }
 
 impl Tuning {
-    /// For each simple neuron of a layer, from its rectified activation or the size of its code.
+    /// For each simple neuron of a layer, from its rectified response before any competition.
     ///
     /// # Errors
     /// If there is no such layer, or the model is not of images or video.
@@ -56,7 +58,7 @@ impl Tuning {
         measure(hierarchy, layer, true)
     }
 
-    /// For each channel that a layer passes up, such as its complex neurons, from the size of that.
+    /// For each channel that a layer passes up, such as its complex neurons, from that, rectified.
     ///
     /// # Errors
     /// As [`Tuning::of_simple`].
@@ -91,9 +93,14 @@ fn measure(hierarchy: &Hierarchy, layer: usize, simple: bool) -> Result<Vec<Tuni
     };
     let responses =
         hierarchy.stimulate(layer, simple, kinds.len() * ORIENTATIONS * PHASES, grating)?;
+    let is_unsigned = hierarchy.layer(layer)?.recipe().node.rule != Rule::Spherical;
     let of_neuron = |responses: ArrayView1<f32>| {
+        // A feature's sign may be arbitrary. It is turned round only if it would hardly ever answer.
+        let part =
+            |sign: f32| responses.fold(0.0, |sum, response| sum + (sign * response).max(0.0));
+        let sign = if is_unsigned && part(-1.0) > 2.0 * part(1.0) { -1.0 } else { 1.0 };
         let responses = responses
-            .mapv(f32::abs)
+            .mapv(|response| (sign * response).max(0.0))
             .into_shape_with_order((kinds.len(), ORIENTATIONS, PHASES))
             .expect("one for each grating");
         let means = responses.sum_axis(Axis(2)) / PHASES as f32;

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::json;
 use striate::io::{AtomicFile, SetAside, Table};
-use striate::task::{Clustering, TableClusterer};
+use striate::task::{Classes, Clustering, TableClusterer};
 
 use crate::console::{Console, counted};
 use crate::data::TableFlags;
@@ -45,9 +45,9 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn run(self, console: Console) -> Result<()> {
-        if let Some(output) = &self.output {
-            outputs::check_result(output, &["csv"], [self.table.as_path()])?;
-        }
+        let policy = outputs::sparing([self.table.as_path()]);
+        let claim = |output| outputs::claim(&policy, output, &["csv"]);
+        let _lock = self.output.as_deref().map(claim).transpose()?;
         let table = Table::read(&self.table, &self.reading.options())?;
         table.notes.iter().for_each(|note| console.note(note));
         let scale = if self.thesis { TableClusterer::thesis } else { TableClusterer::new };
@@ -70,6 +70,7 @@ impl Cluster {
         let mut json = json!({ "rows": rows, "columns": table.names, "k": self.k, "sizes": sizes, "outliers": outliers });
         if let Some(labels) = table.set_aside.iter().find(|column| column.reason == SetAside::Label)
         {
+            Classes::of(&labels.cells).notes.iter().for_each(|note| console.note(note));
             let accuracy = clusterer.accuracy(&labels.cells, self.trials, self.seed)?;
             let (mean, deviation, trials) =
                 (100.0 * accuracy.mean, 100.0 * accuracy.deviation, counted(self.trials, "trial"));

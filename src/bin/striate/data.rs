@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use striate::io::{Axes, Dataset, Decimal, Missing, Part, ReadOptions, TableOptions};
-use striate::{Hierarchy, Source};
+use striate::{Described, Hierarchy, Source};
 
 use crate::console::{Console, counted};
 
@@ -24,6 +24,10 @@ pub struct Reading {
     /// Take each folder of pictures as the frames of a clip [default: if the recipe or model is for video]
     #[arg(long)]
     frames: bool,
+
+    /// Multiply the data by this, to bring it to a model's units. 1 says that it is in them already
+    #[arg(long, value_name = "FACTOR")]
+    scale: Option<f64>,
 
     /// Leave out pictures, clips and sounds that cannot be read, where otherwise they are an error
     #[arg(long)]
@@ -87,12 +91,18 @@ impl TableFlags {
 }
 
 impl Reading {
-    /// Everything at `paths`, or the part asked for.
-    pub fn open(&self, paths: &[PathBuf], for_video: bool, console: Console) -> Result<Dataset> {
+    /// Everything at `paths`, or the part asked for, for a recipe or model with so many `grid` axes.
+    pub fn open(
+        &self,
+        paths: &[PathBuf],
+        grid: Option<usize>,
+        console: Console,
+    ) -> Result<Dataset> {
         let options = ReadOptions {
             axes: self.axes.clone(),
             variable: self.variable.clone(),
-            frames: self.frames || for_video,
+            frames: self.frames || grid == Some(3),
+            sounds: grid == Some(1),
             skip_unreadable: self.skip_unreadable,
             table: self.table.options(),
         };
@@ -131,9 +141,18 @@ impl Reading {
         paths: &[PathBuf],
         console: Console,
     ) -> Result<Dataset> {
-        let data = self.open(paths, model.field(1)?.grid().len() == 3, console)?;
+        let data = self.open(paths, Some(model.sample_shape().grid().len()), console)?;
         note_resampling(&data, model.recipe().input.sample_rate, console);
         Ok(data)
+    }
+
+    /// The data, times any --scale.
+    pub fn rescaled<'a>(&self, data: &'a Dataset) -> Result<Described<'a>> {
+        let data = Described::new(data);
+        Ok(match self.scale {
+            Some(factor) => data.rescaled(factor)?,
+            None => data,
+        })
     }
 
     /// The part of `data` that is learned from.

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::json;
 use striate::Hierarchy;
-use striate::io::Picture;
+use striate::io::{Lock, Picture};
 use striate::task::Denoiser;
 
 use crate::console::Console;
@@ -52,13 +52,14 @@ pub struct Job {
 
 impl Job {
     /// The picture and any model, once it is sure that the result can be written.
-    pub fn open(&self, mask: Option<&Path>) -> Result<(Picture, Option<Hierarchy>)> {
+    pub fn open(&self, mask: Option<&Path>) -> Result<(Picture, Option<Hierarchy>, Lock)> {
         let inputs = [Some(self.image.as_path()), self.model.as_deref(), mask];
         let ending = self.output.extension().unwrap_or_default().to_string_lossy();
         let picture = Picture::open_with(&self.image, self.channel_axis.map(usize::from))?;
         let picture = picture.fitted_for(&self.output, mask.is_some())?;
-        outputs::check_result(&self.output, &[&ending], inputs.into_iter().flatten())?;
-        Ok((picture, self.model.as_ref().map(Hierarchy::load).transpose()?))
+        let policy = outputs::sparing(inputs.into_iter().flatten());
+        let lock = outputs::claim(&policy, &self.output, &[&ending])?;
+        Ok((picture, self.model.as_ref().map(Hierarchy::load).transpose()?, lock))
     }
 
     /// Runs `work` under a progress bar.
@@ -77,7 +78,7 @@ impl Job {
 impl Denoise {
     pub fn run(self, console: Console) -> Result<()> {
         let Self { job, sigma, seed } = self;
-        let (picture, model) = job.open(None)?;
+        let (picture, model, _lock) = job.open(None)?;
         let denoiser =
             Denoiser { sigma, model: model.as_ref(), fast: job.fast, seed, ..Denoiser::default() };
         let found = job.run(console, "Denoising", |progress| {
@@ -93,12 +94,16 @@ impl Denoise {
             None if found.sigma == 0.0 => {
                 format!("Wrote {output} unchanged: found no noise. Pass --sigma if there is some.")
             }
+            None if found.is_doubtful => format!(
+                "Wrote {output} nearly unchanged: found too little noise to trust, of sigma {}. Pass --sigma if there is more.",
+                three_figures(found.sigma)
+            ),
             None => format!(
                 "Wrote {output}, with noise of estimated sigma {} removed.",
                 three_figures(found.sigma)
             ),
         };
-        console.result(text, json!({ "output": output, "shape": picture.shape(), "sigma": found.sigma, "estimated": sigma.is_none() }))
+        console.result(text, json!({ "output": output, "shape": picture.shape(), "sigma": found.sigma, "estimated": sigma.is_none(), "doubtful": found.is_doubtful }))
     }
 }
 

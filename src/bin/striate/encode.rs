@@ -2,13 +2,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use striate::io::{AtomicFile, Dataset, NpyWriter, SparseWriter};
+use striate::io::{AtomicFile, Dataset, NpyWriter, Outputs, SparseWriter};
 use striate::{Encoding, Hierarchy, Pool, Pooling, Size, Source};
 
 use crate::console::{Console, counted};
 use crate::data::Reading;
 use crate::interrupt::Listener;
-use crate::outputs;
+use crate::outputs::{self, Replacing};
 
 /// Values encoded between writes.
 const CHUNK_VALUES: usize = 1 << 22;
@@ -26,6 +26,9 @@ pub struct Encode {
     /// The array to write: .npy, or .npz for scipy.sparse. OUT.rows.csv names the file that each row came from
     #[arg(short, long, value_name = "OUT.npy")]
     output: PathBuf,
+
+    #[command(flatten)]
+    replacing: Replacing,
 
     #[command(flatten)]
     encoding: EncodingFlags,
@@ -68,13 +71,16 @@ impl Encode {
         let hierarchy = Hierarchy::load(&self.model)?;
         let layer = self.encoding.layer.unwrap_or(hierarchy.depth());
         hierarchy.layer(layer)?;
-        outputs::check_result(&self.output, &["npy", "npz"], [self.model.as_path()])?;
+        let claim = |policy: &Outputs| outputs::claim(policy, &self.output, &["npy", "npz"]);
+        claim(&outputs::sparing([self.model.as_path()]))?;
         let data = self.reading.open_for(&hierarchy, &self.data, console)?;
         let origins = self.output.with_extension("rows.csv");
-        outputs::check_writable(&self.output, data.inputs())?;
-        outputs::check_result(&origins, &["csv"], data.inputs())?;
+        let policy = self.replacing.sparing(data.inputs());
+        let _lock = claim(&policy)?;
+        policy.check_derived([origins.as_path()])?;
 
-        let encoder = hierarchy.encoder(&data, self.encoding.encoding())?;
+        let source = self.reading.rescaled(&data)?;
+        let encoder = hierarchy.encoder(&source, self.encoding.encoding())?;
         let (row, shape) = (encoder.shape().to_vec(), [data.len(), encoder.shape().values()]);
         // Being killed would leave a large temporary file behind.
         let listener = Listener::new()?;
@@ -101,7 +107,7 @@ impl Encode {
             Writer::Dense(writer) => writer.finish()?,
             Writer::Sparse(writer) => writer.finish()?,
         }
-        list.commit()?;
+        list.commit_beside(&self.output)?;
 
         let [output, origins] = [&self.output, &origins].map(|path| path.display().to_string());
         let rows = counted(shape[0], "row");

@@ -1,15 +1,13 @@
-use std::fs::File;
-use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 use striate::Hierarchy;
-use striate::io::NpyWriter;
+use striate::io::{AtomicFile, NpyWriter};
 use striate::ndarray::{Axis, aview1};
 
 use crate::console::{Console, counted};
-use crate::outputs;
+use crate::outputs::{self, Replacing};
 
 /// Write a layer's features as an array, with a row for each neuron
 #[derive(clap::Args)]
@@ -33,16 +31,21 @@ pub struct Export {
     /// .toml file as the recipe of a topographic layer that pools over them
     #[arg(long, value_name = "COUNT", num_args = 0..=1, default_missing_value = "8", conflicts_with = "pixels")]
     neighbourhoods: Option<usize>,
+
+    #[command(flatten)]
+    replacing: Replacing,
 }
 
 impl Export {
     pub fn run(self, console: Console) -> Result<()> {
         let hierarchy = Hierarchy::load(&self.model)?;
         let layer = self.layer.unwrap_or(hierarchy.depth());
+        let policy = self.replacing.sparing([self.model.as_path()]);
+        let endings = if self.neighbourhoods.is_some() { &["npy", "toml"][..] } else { &["npy"] };
+        let _lock = outputs::claim(&policy, &self.output, endings)?;
         if let Some(count) = self.neighbourhoods {
             return self.write_neighbourhoods(&hierarchy, layer, count, console);
         }
-        outputs::check_result(&self.output, &["npy"], [self.model.as_path()])?;
         let columns = hierarchy.columns(layer)?;
         let row =
             if self.pixels { hierarchy.field(layer)? } else { hierarchy.layer(layer)?.patch() };
@@ -72,15 +75,11 @@ impl Export {
         count: usize,
         console: Console,
     ) -> Result<()> {
-        outputs::check_result(&self.output, &["npy", "toml"], [self.model.as_path()])?;
         let pools = hierarchy.layer(layer)?.node().neighbourhoods(count)?;
         let output = self.output.display().to_string();
         if outputs::has_ending(&self.output, "toml") {
-            // Recipes are written by hand too, so one is never replaced.
             let recipe = hierarchy.topographic_recipe(layer, count)?.to_toml();
-            File::create_new(&self.output)
-                .and_then(|mut file| file.write_all(recipe.as_bytes()))
-                .with_context(|| format!("cannot write {output}"))?;
+            AtomicFile::write_bytes(&self.output, recipe.as_bytes())?;
         } else {
             let mut writer = NpyWriter::create(&self.output, pools.shape())?;
             writer.write(pools.view())?;

@@ -14,7 +14,7 @@ pub struct Inpaint {
     #[command(flatten)]
     job: Job,
 
-    /// An image or array of the same size, which is white or true where pixels are missing
+    /// An image or array of the same size, which is white, true or labelled where pixels are missing
     #[arg(long)]
     mask: PathBuf,
 }
@@ -22,7 +22,7 @@ pub struct Inpaint {
 impl Inpaint {
     pub fn run(self, console: Console) -> Result<()> {
         let Self { job, mask } = self;
-        let (picture, model) = job.open(Some(&mask))?;
+        let (picture, model, _lock) = job.open(Some(&mask))?;
         let missing = Picture::open(&mask)?.white_pixels();
         let inpainter = Inpainter { model: model.as_ref(), fast: job.fast, ..Inpainter::default() };
         let picture = job.run(console, "Inpainting", |progress| {

@@ -5,6 +5,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::json;
 use striate::io::{Dataset, Part};
+use striate::task::Classes;
 use striate::{Hierarchy, Preset, Sample, Source};
 
 use crate::console::{Console, counted};
@@ -29,9 +30,10 @@ impl Inspect {
                 model(path, console)
             }
             paths => {
-                let everything = self.reading.open(paths, false, console)?;
+                let everything = self.reading.open(paths, None, console)?;
                 note_resampling(&everything, None, console);
-                data(&self.reading.to_learn_from(&everything), &everything, console)
+                let part = self.reading.to_learn_from(&everything);
+                data(&part, Values::of(&self.reading.rescaled(&part)?)?, &everything, console)
             }
         }
     }
@@ -41,22 +43,26 @@ fn model(path: &Path, console: Console) -> Result<()> {
     let hierarchy = Hierarchy::load(path)?;
     let (field, recipe) = (hierarchy.field(hierarchy.depth())?, hierarchy.recipe());
     let (table, layers) = summary::layers(&hierarchy, &[])?;
-    let heading = format!(
+    let mut heading = format!(
         "{} over {}, with a top field of {field}",
         counted(hierarchy.depth(), "layer"),
         field.kind()
     );
-    let json = json!({ "kind": field.kind(), "channels": field.channels(), "layers": layers, "recipe": recipe });
+    if let Some(names) = hierarchy.column_names() {
+        heading += &format!("\nIts columns: {}", names.join(", ").replace(char::is_control, " "));
+    }
+    let json = json!({ "kind": field.kind(), "channels": field.channels(), "columns": hierarchy.column_names(), "layers": layers, "recipe": recipe });
     console.result(
         format_args!("{heading}\n\n{table}\n\nIts recipe:\n\n{}", recipe.to_toml().trim_end()),
         json,
     )
 }
 
-fn data(data: &Dataset, everything: &Dataset, console: Console) -> Result<()> {
-    let Values { min, max, sum, count } = Values::of(data)?;
+fn data(data: &Dataset, values: Values, everything: &Dataset, console: Console) -> Result<()> {
+    let Values { min, max, sum, count } = values;
     let mean = sum / count as f64;
-    let classes: BTreeSet<&str> = (0..data.len()).filter_map(|index| data.label(index)).collect();
+    let labels: Vec<&str> = (0..data.len()).filter_map(|index| data.label(index)).collect();
+    let classes = BTreeSet::from_iter(Classes::of(&labels).names);
     let [validation, test] = [Part::Validation, Part::Test].map(|part| everything.part(part).len());
     let preset = Preset::fitting(data).name;
 
@@ -105,7 +111,7 @@ struct Values {
 impl Values {
     const NONE: Self = Self { min: f32::INFINITY, max: f32::NEG_INFINITY, sum: 0.0, count: 0 };
 
-    fn of(data: &Dataset) -> striate::Result<Self> {
+    fn of(data: &dyn Source) -> striate::Result<Self> {
         let add = |so_far: Self, index| {
             let one = |&value: &f32| Self { min: value, max: value, sum: value.into(), count: 1 };
             let add_all =

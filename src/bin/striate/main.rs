@@ -108,11 +108,20 @@ fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
     let hint = match error.downcast_ref() {
-        Some(striate::Error::MixedSizes { .. }) => "; pass --pool mean, --pool max or --resize HxW",
-        Some(striate::Error::Unreadable(_)) => {
-            "; convert it, or pass --skip-unreadable to leave such files out"
+        Some(striate::Error::MixedSizes { .. }) => {
+            "; pass --pool mean, --pool max or --resize HxW".into()
         }
-        _ => "",
+        Some(striate::Error::OtherScale { factor, .. }) => format!(
+            "; pass --scale FACTOR to multiply it{}, or --scale 1 if it is right as it is",
+            factor.map(|factor| format!(" by about {factor}")).unwrap_or_default()
+        ),
+        Some(striate::Error::WouldReplace(_)) => {
+            "; pass --force to replace it, or choose another name".into()
+        }
+        Some(striate::Error::Unreadable(_)) => {
+            "; convert it, or pass --skip-unreadable to leave such files out".into()
+        }
+        _ => String::new(),
     };
     console::to_stderr(format_args!("error: {error:#}{hint}"));
     ExitCode::FAILURE

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use striate::io::{Dataset, ReadOptions};
+use striate::io::read_mask;
 use striate::ndarray::{ArrayD, Axis};
-use striate::{Completion, Recall, Shape, Source};
+use striate::{Completion, Recall, Shape};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Completing")]
 pub struct Completing {
-    /// A picture or array that is white, or 1, where each sample is missing. The rest is kept.
+    /// A picture or array that is white, true or labelled where each sample is missing. The rest is kept.
     #[arg(long, value_name = "MASK", conflicts_with = "layer")]
     pub mask: Option<PathBuf>,
 
@@ -55,30 +55,19 @@ impl Completing {
 
     /// The mask, for samples like this one.
     pub fn hidden(&self, like: Shape) -> Result<Option<ArrayD<bool>>> {
-        let Some(path) = &self.mask else { return Ok(None) };
-        // A plain matrix would otherwise be taken as a table, with a sample in each row.
-        let is_array = crate::outputs::has_ending(path, "npy");
-        let mask = Dataset::open(&[path], &ReadOptions::default())?;
-        let rows =
-            (0..mask.len()).map(|index| mask.read(index)).collect::<striate::Result<Vec<_>>>()?;
-        ensure!(
-            is_array || rows.len() == 1,
-            "{}: found {} samples, expected one mask",
-            path.display(),
-            rows.len()
-        );
-        let levels = striate::ndarray::stack(
-            Axis(0),
-            &rows.iter().map(|row| row.view()).collect::<Vec<_>>(),
-        )?;
-        let levels = if rows.len() == 1 { levels.remove_axis(Axis(0)) } else { levels };
-        let channels = Axis(levels.ndim() - 1);
-        let is_picture = levels.ndim() > 2
-            && (!is_array || levels.len_of(channels) == 1)
-            && !like.grid().is_empty();
-        let levels = if is_picture { levels.mean_axis(channels).unwrap_or(levels) } else { levels };
-        // Masks are saved as 0 and 1 at any depth, as well as black and white.
-        let white = levels.fold(0.0f32, |white, &level| white.max(level));
-        Ok(Some(levels.mapv(|level| level > white / 2.0)))
+        let Some(mut hidden) = self.mask.as_ref().map(read_mask).transpose()? else {
+            return Ok(None);
+        };
+        // An array may have an axis for its one sample, and one for its one channel.
+        if hidden.shape().first() == Some(&1)
+            && hidden.shape() != like.to_vec()
+            && hidden.ndim() > like.grid().len().max(1)
+        {
+            hidden.index_axis_inplace(Axis(0), 0);
+        }
+        if hidden.ndim() > 2 && hidden.shape().last() == Some(&1) {
+            hidden.index_axis_inplace(Axis(hidden.ndim() - 1), 0);
+        }
+        Ok(Some(hidden))
     }
 }

@@ -1,52 +1,36 @@
-//! Checks on where results go, made before the work that they would waste.
+//! Where results go, and the names that follow from those.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use anyhow::{Result, bail, ensure};
-use striate::Hierarchy;
-use striate::io::AtomicFile;
+use anyhow::{Result, bail};
+use striate::io::{Lock, Outputs};
 
-/// Checks that `output` can be written, and is not one of `inputs`.
-pub fn check_writable<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-    check_none_is_input([output], inputs)?;
-    AtomicFile::create(output)?;
-    Ok(())
+#[derive(Clone, Copy, clap::Args)]
+pub struct Replacing {
+    /// Replace files that striate did not write, though you did not name them
+    #[arg(long)]
+    force: bool,
 }
 
-pub fn check_none_is_input<'a, 'b>(
-    outputs: impl IntoIterator<Item = &'a Path>,
-    inputs: impl IntoIterator<Item = &'b Path>,
-) -> Result<()> {
-    let existing: HashMap<PathBuf, &Path> = outputs
-        .into_iter()
-        .filter_map(|output| Some((output.canonicalize().ok()?, output)))
-        .collect();
-    let mut inputs = inputs.into_iter().take_while(|_| !existing.is_empty());
-    match inputs.find_map(|input| existing.get(&input.canonicalize().ok()?)) {
-        Some(output) => {
-            bail!("{} is one of the inputs, expected another name for the output", output.display())
-        }
-        None => Ok(()),
+impl Replacing {
+    pub fn sparing<'a>(self, inputs: impl IntoIterator<Item = &'a Path>) -> Outputs<'a> {
+        Outputs { force: self.force, ..sparing(inputs) }
     }
 }
 
-/// As [`check_writable`], for a result that has one of `endings` and may not replace a model.
-pub fn check_result<'a>(
-    output: &Path,
-    endings: &[&str],
-    inputs: impl IntoIterator<Item = &'a Path>,
-) -> Result<()> {
-    check_writable(output, inputs)?;
-    ensure!(
-        !Hierarchy::is_model(output),
-        "{} is a trained model, expected another name for the output",
-        output.display()
-    );
+/// The policy for a command that writes only the file that it is given.
+pub fn sparing<'a>(inputs: impl IntoIterator<Item = &'a Path>) -> Outputs<'a> {
+    Outputs { inputs: inputs.into_iter().collect(), force: false }
+}
+
+/// Checks a result that the user named, which must have one of `endings`, and keeps other runs from it.
+pub fn claim(outputs: &Outputs, output: &Path, endings: &[&str]) -> Result<Lock> {
+    outputs.check_named(output)?;
     if !endings.iter().any(|ending| has_ending(output, ending)) {
         bail!("{}: expected a name that ends in .{}", output.display(), endings.join(" or ."));
     }
-    Ok(())
+    Ok(Lock::take(output)?)
 }
 
 pub fn has_ending(path: &Path, ending: &str) -> bool {
@@ -69,26 +53,43 @@ pub fn checkpoint_of(model: &Path) -> PathBuf {
     name.into()
 }
 
+pub const DEFAULT_MODEL: &str = "model.safetensors";
+
 /// `model.safetensors`, `model-2.safetensors`, ...
-fn default_names() -> impl Iterator<Item = PathBuf> {
-    let numbered = (2..).map(|number| format!("model-{number}.safetensors").into());
-    std::iter::once("model.safetensors".into()).chain(numbered)
+fn numbered(model: &Path) -> impl Iterator<Item = PathBuf> {
+    let name = move |number| {
+        let mut name = model.file_stem().unwrap_or_default().to_owned();
+        name.push(format!("-{number}.safetensors"));
+        model.with_file_name(name)
+    };
+    std::iter::once(model.into()).chain((2..).map(name))
 }
 
-/// The first default name that replaces nothing.
-pub fn free_model_name(layers: usize) -> PathBuf {
-    let is_free = |model: &PathBuf| {
-        let pictures = (1..=layers).map(|layer| picture_of(model, layer));
-        pictures.chain([model.clone(), checkpoint_of(model)]).all(|path| !path.exists())
-    };
-    default_names().find(is_free).expect("a folder has only so many files")
+/// The first name like this one that replaces nothing, and that no other run is writing.
+pub fn free_model_name(like: &Path, layers: usize) -> Result<(PathBuf, Lock)> {
+    for model in numbered(like) {
+        let lock = match Lock::take(&model) {
+            Err(striate::Error::File { .. }) => continue,
+            lock => lock?,
+        };
+        let pictures = (1..=layers).map(|layer| picture_of(&model, layer));
+        if pictures.chain([model.clone(), checkpoint_of(&model)]).all(|path| !path.exists()) {
+            return Ok((model, lock));
+        }
+    }
+    unreachable!("a folder has only so many files")
 }
 
 /// The default name of the run to resume: that of the newest checkpoint, or else the newest model.
 pub fn last_model_name() -> Option<PathBuf> {
-    let written = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
-    let times = |model: &PathBuf| (written(&checkpoint_of(model)), written(model));
-    default_names().take(1000).max_by_key(times).filter(|model| times(model) != (None, None))
+    let times = |model: &PathBuf| (date(&checkpoint_of(model)), date(model));
+    let names = numbered(DEFAULT_MODEL.as_ref());
+    names.take(1000).max_by_key(times).filter(|model| times(model) != (None, None))
+}
+
+/// When a file was last written, if it is there.
+pub fn date(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
 }
 
 /// Puts `guard` before text that a spreadsheet would run as a formula.

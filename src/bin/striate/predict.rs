@@ -34,8 +34,8 @@ impl Predict {
         )?;
         let layer = self.layer.unwrap_or(highest + 1);
         hierarchy.transitions(layer)?;
-        let score = hierarchy
-            .prediction(layer, &self.reading.open_for(&hierarchy, &self.data, console)?)?;
+        let data = self.reading.open_for(&hierarchy, &self.data, console)?;
+        let score = hierarchy.prediction(layer, &self.reading.rescaled(&data)?)?;
         let row = |name: &str, bits: f64, accuracy: f64| {
             vec![
                 ("predictor", name.into()),

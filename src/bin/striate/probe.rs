@@ -4,7 +4,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use striate::io::Dataset;
-use striate::task::{self, Labels, Loss, Score};
+use striate::task::{self, Holdout, Labels, Loss, Score};
 use striate::{Hierarchy, Source};
 
 use crate::console::{Console, counted, table};
@@ -20,7 +20,7 @@ pub struct Probe {
     /// A model that `train` wrote
     model: PathBuf,
 
-    /// Labelled data with a training and a test part. Without parts it is cross-validated.
+    /// Labelled data with a training part and a test or validation part. Without parts it is cross-validated.
     #[arg(required = true)]
     data: Vec<PathBuf>,
 
@@ -62,7 +62,9 @@ impl Probe {
             Some(word) => Labels::of(&data)?.with_groups(&groups(&data, word.into())?)?,
             None => Labels::of(&data)?,
         };
-        let mut probe = task::Probe::new(&hierarchy, &data, &labels);
+        labels.notes().iter().for_each(|note| console.note(note));
+        let source = self.reading.rescaled(&data)?;
+        let mut probe = task::Probe::new(&hierarchy, &source, &labels);
         (probe.encoding, probe.loss, probe.penalty, probe.seed) =
             (encoding, self.loss, self.penalty, self.seed);
         console.note(format_args!(
@@ -71,22 +73,34 @@ impl Probe {
             labels.describe()
         ));
 
-        let (mut scores, mut rows, mut entries) = (Vec::new(), Vec::new(), Vec::new());
-        let controls = probe.controls().into_iter().filter(|_| self.controls).map(Some);
-        for control in [None].into_iter().chain(controls) {
-            let (name, started) = (
-                control.map_or(format!("layer {layer}"), |control| control.to_string()),
-                Instant::now(),
-            );
+        let measure = match labels.holdout() {
+            Holdout::Test => "test error",
+            Holdout::Validation => "held-out error",
+            _ => "cross-validated error",
+        };
+        let begin = |name: &str| {
             console.note(format_args!("Probing {name}..."));
-            let score =
-                control.map_or_else(|| probe.score(), |control| probe.score_control(control))?;
-            let (row, entry) = summary(name, &score, started.elapsed().as_secs_f64());
-            rows.push(row);
-            entries.push(entry);
-            scores.push(score);
+            Instant::now()
+        };
+        let name = format!("layer {layer}");
+        let (started, score) = (begin(&name), &probe.score()?);
+        let (row, mut json) = summary(name, score, measure, started);
+        let (mut rows, mut entries, mut failures) = (vec![row], Vec::new(), String::new());
+        for control in probe.controls().into_iter().filter(|_| self.controls) {
+            let name = control.to_string();
+            match (begin(&name), probe.try_control(control)?) {
+                (started, Ok(score)) => {
+                    let (row, entry) = summary(name, &score, measure, started);
+                    rows.push(row);
+                    entries.push(entry);
+                }
+                (_, Err(problem)) => {
+                    failures += &format!("\nNo score for {name}: {problem}.");
+                    json["failed_controls"][name] = problem.into();
+                }
+            }
         }
-        let (score, mut json) = (&scores[0], entries.remove(0));
+        json["scored_on"] = json!(labels.holdout());
         let (tested, wrong) =
             (score.confusion.sum(), score.confusion.sum() - score.confusion.diag().sum());
         json["classes"] = json!(score.classes);
@@ -94,15 +108,27 @@ impl Probe {
         (json["layer"], json["test_samples"], json["controls"]) =
             (layer.into(), tested.into(), entries.into());
         let heading = format!(
-            "Test error {:.2}%: {wrong} of {} wrong.",
+            "{}{} {:.2}%: {wrong} of {} wrong, in {}.",
+            measure[..1].to_uppercase(),
+            &measure[1..],
             100.0 * score.error,
-            counted(tested, "sample")
+            counted(tested, "sample"),
+            labels.describe()
         );
-        console.result(format_args!("{heading}\n\n{}\n\n{}", table(&rows), confusion(score)), json)
+        console.result(
+            format_args!("{heading}\n\n{}{failures}\n\n{}", table(&rows), confusion(score)),
+            json,
+        )
     }
 }
 
-fn summary(name: String, score: &Score, seconds: f64) -> (Vec<(&'static str, String)>, Value) {
+fn summary<'a>(
+    name: String,
+    score: &Score,
+    measure: &'a str,
+    started: Instant,
+) -> (Vec<(&'a str, String)>, Value) {
+    let seconds = started.elapsed().as_secs_f64();
     let percent = |share: f64| format!("{:.2}%", 100.0 * share);
     let json = json!({
         "name": name,
@@ -118,7 +144,7 @@ fn summary(name: String, score: &Score, seconds: f64) -> (Vec<(&'static str, Str
         ("features", score.features.to_string()),
         ("penalty", format!("{:.1e}", score.penalty)),
         ("validation error", score.validation_error.map_or("-".into(), percent)),
-        ("test error", percent(score.error)),
+        (measure, percent(score.error)),
         ("seconds", format!("{seconds:.1}")),
     ];
     (row, json)

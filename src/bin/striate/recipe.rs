@@ -64,7 +64,7 @@ impl RecipeFlags {
 
     pub fn adjust(&self, recipe: Recipe) -> Result<Recipe> {
         let mut recipe = if self.thesis { recipe.thesis() } else { recipe };
-        self.set.iter().try_for_each(|setting| recipe.set(setting))?;
+        recipe.set_all(&self.set)?;
         recipe.seed = self.seed.unwrap_or(recipe.seed);
         recipe.validate()?;
         Ok(recipe)

@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use serde_json::json;
-use striate::io::{Dataset, NpyWriter};
+use striate::io::{Dataset, Lock, NpyWriter};
 use striate::ndarray::{Axis, aview1};
 use striate::render::{Mosaic, save_png};
-use striate::{Completer, Encoding, Hierarchy, Pool, Reconstruction, Sample, Source};
+use striate::{Completer, Hierarchy, Reconstruction, Sample, Shape, Source};
 
 use crate::console::{Console, counted};
 use crate::data::Reading;
 use crate::mask::Completing;
-use crate::outputs;
+use crate::outputs::{self, Replacing};
 
 /// Samples shown on a contact sheet.
 const ON_A_SHEET: usize = 100;
@@ -38,6 +38,9 @@ pub struct Reconstruct {
     layer: Option<usize>,
 
     #[command(flatten)]
+    replacing: Replacing,
+
+    #[command(flatten)]
     completing: Completing,
 
     #[command(flatten)]
@@ -53,14 +56,13 @@ impl Reconstruct {
         let layer = used.or(self.layer).unwrap_or(hierarchy.depth());
         hierarchy.layer(layer)?;
         let data = self.reading.open_for(&hierarchy, &self.data, console)?;
-        // An encoder checks that every sample fits, and names any that does not.
-        hierarchy.encoder(
-            &data,
-            Encoding { layer: Some(layer), pooling: Some(Pool::Mean.into()), resize: None },
-        )?;
         let (hidden, mut completers) = (self.completing.hidden(data.shape(0))?, HashMap::new());
+        let source = self.reading.rescaled(&data)?;
+        let applied =
+            hierarchy.on_masked(&source, |_| hidden.as_ref().map(|hidden| hidden.view()))?;
+        applied.check_size(layer)?;
         if let Some(completion) = completion {
-            for (_, shape) in data.shapes() {
+            for shape in (0..data.len()).map(|index| applied.shape(index)) {
                 if let Entry::Vacant(entry) = completers.entry(shape) {
                     entry.insert(hierarchy.completer(
                         shape,
@@ -70,16 +72,17 @@ impl Reconstruct {
                 }
             }
         }
-        let mut destination = self.destination(&hierarchy, &data)?;
+        let shape = applied.preprocess(0)?.shape();
+        let (mut destination, _lock) = self.destination(&hierarchy, &data, shape)?;
 
         let (mut error, mut energy, mut values, mut filled) = (0.0, 0.0, 0, 0);
         let bar = console.bar("Reconstructing".into(), data.len());
         let chunk = ((1 << 20) / data.shape(0).values()).max(rayon::current_num_threads());
         for start in (0..data.len()).step_by(chunk) {
             let indices = start..data.len().min(start + chunk);
-            let rebuild = |index| match completers.get(&data.shape(index)) {
-                Some(completer) => completer.complete(&data.read(index)?),
-                None => hierarchy.reconstruct(layer, &data.read(index)?),
+            let rebuild = |index| match completers.get(&applied.shape(index)) {
+                Some(completer) => completer.complete_in(&applied, index),
+                None => applied.reconstruct(layer, index),
             };
             for (index, rebuilt) in
                 indices.clone().zip(indices.into_par_iter().map(rebuild).collect::<Vec<_>>())
@@ -93,7 +96,7 @@ impl Reconstruct {
                     .map(|&value| f64::from(value).powi(2))
                     .sum::<f64>();
                 values += rebuilt.input.values().len();
-                filled += completers.get(&data.shape(index)).map_or(0, Completer::hidden);
+                filled += completers.get(&applied.shape(index)).map_or(0, Completer::hidden);
                 destination.take(index, rebuilt)?;
             }
             bar.inc(chunk as u64);
@@ -126,11 +129,17 @@ impl Reconstruct {
         console.result(text, json)
     }
 
-    fn destination(&self, hierarchy: &Hierarchy, data: &Dataset) -> Result<Destination> {
-        let (output, inputs) = (&self.output, || {
-            data.inputs().chain([self.model.as_path()]).chain(self.completing.mask.as_deref())
-        });
-        let shape = hierarchy.preprocess(&data.read(0)?)?.shape();
+    /// For samples of which the first has this `shape` once preprocessed.
+    fn destination(
+        &self,
+        hierarchy: &Hierarchy,
+        data: &Dataset,
+        shape: Shape,
+    ) -> Result<(Destination, Lock)> {
+        let output = &self.output;
+        let inputs =
+            data.inputs().chain([self.model.as_path()]).chain(self.completing.mask.as_deref());
+        let policy = self.replacing.sparing(inputs);
         let like_first = |index| {
             data.shape(index).grid() == data.shape(0).grid()
                 && data.shape(index).sample_rate() == data.shape(0).sample_rate()
@@ -145,17 +154,18 @@ impl Reconstruct {
             std::fs::create_dir_all(output)
                 .with_context(|| format!("cannot write {}", output.display()))?;
             let paths = paths_in(output, data, if is_image { "png" } else { "npy" });
-            outputs::check_none_is_input(paths.iter().map(PathBuf::as_path), inputs())?;
-            return Ok(Destination::Files(paths));
+            let lock = Lock::take(&paths[0])?;
+            policy.check_derived(paths.iter().map(PathBuf::as_path))?;
+            return Ok((Destination::Files(paths), lock));
         }
-        outputs::check_result(output, &["npy", "png"], inputs())?;
+        let lock = outputs::claim(&policy, output, &["npy", "png"])?;
         if !uniform {
             bail!(
                 "{}: the samples are of mixed sizes, so expected a folder to write them to",
                 output.display()
             );
         }
-        Ok(match outputs::has_ending(output, "npy") {
+        let destination = match outputs::has_ending(output, "npy") {
             true => {
                 // A grey channel is left out, as it is in the arrays that people bring.
                 let lengths = if shape.channels() == 1 && shape.grid().len() > 1 {
@@ -170,7 +180,8 @@ impl Reconstruct {
             }
             false if data.len() == 1 && is_image => Destination::Files(vec![output.clone()]),
             false => Destination::Sheet(output.clone(), Vec::new()),
-        })
+        };
+        Ok((destination, lock))
     }
 }
 

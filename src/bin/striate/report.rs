@@ -3,11 +3,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 use striate::Hierarchy;
+use striate::io::Outputs;
 use striate::render::{self, Examples};
 
 use crate::console::Console;
 use crate::data::Reading;
-use crate::outputs;
+use crate::outputs::{self, Replacing};
 
 /// Write one self-contained page about a model, and its neurons' measures as CSV
 #[derive(clap::Args)]
@@ -23,23 +24,30 @@ pub struct Report {
     output: PathBuf,
 
     #[command(flatten)]
+    replacing: Replacing,
+
+    #[command(flatten)]
     reading: Reading,
 }
 
 impl Report {
     pub fn run(self, console: Console) -> Result<()> {
         let hierarchy = Hierarchy::load(&self.model)?;
-        outputs::check_result(&self.output, &["html", "htm"], [self.model.as_path()])?;
+        let claim = |policy: &Outputs| outputs::claim(policy, &self.output, &["html", "htm"]);
+        claim(&outputs::sparing([self.model.as_path()]))?;
         let data = (!self.data.is_empty())
             .then(|| self.reading.open_for(&hierarchy, &self.data, console))
             .transpose()?;
         let csv = render::Report::csv_path(&self.output);
-        outputs::check_result(&csv, &["csv"], data.iter().flat_map(|data| data.inputs()))?;
+        let policy = self.replacing.sparing(data.iter().flat_map(|data| data.inputs()));
+        let _lock = claim(&policy)?;
+        policy.check_derived([csv.as_path()])?;
 
         let caption = |index| data.as_ref().map(|data| data.caption(index)).unwrap_or_default();
-        let examples = data.as_ref().map(|source| Examples { source, caption: &caption });
+        let source = data.as_ref().map(|data| self.reading.rescaled(data)).transpose()?;
+        let examples = source.as_ref().map(|source| Examples { source, caption: &caption });
         let title = self.model.file_name().unwrap_or_default().to_string_lossy();
-        render::Report::new(&hierarchy, &title, examples)?.save(&self.output)?;
+        render::Report::new(&hierarchy, &title, examples)?.save_under(&self.output, &policy)?;
         let [output, csv] = [&self.output, &csv].map(|path| path.display().to_string());
         console.result(
             format_args!("Wrote {output} and {csv}."),

@@ -40,7 +40,8 @@ enum View {
 impl Show {
     pub fn run(self, console: Console) -> Result<()> {
         let hierarchy = Hierarchy::load(&self.model)?;
-        outputs::check_result(&self.output, &["png", "gif"], [self.model.as_path()])?;
+        let policy = outputs::sparing([self.model.as_path()]);
+        let _lock = outputs::claim(&policy, &self.output, &["png", "gif"])?;
         let layer = self.layer.unwrap_or(hierarchy.depth());
         let (simple, complex) = (hierarchy.layer(layer)?.node(), hierarchy.layer(layer)?.complex());
         let (mosaic, node, noun) = match (self.view, complex) {

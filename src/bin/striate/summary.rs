@@ -13,6 +13,7 @@ pub fn layers(hierarchy: &Hierarchy, seconds: &[f64]) -> Result<(String, Vec<Val
     for (layer, number) in hierarchy.layers().iter().zip(1..) {
         let (node, usage, field) = (layer.node(), layer.node().usage(), hierarchy.field(number)?);
         let fired = usage.fired as f64 / usage.used.max(1) as f64;
+        let held_out = layer.held_out();
         let mut row = vec![
             ("layer", number.to_string()),
             (
@@ -26,17 +27,14 @@ pub fn layers(hierarchy: &Hierarchy, seconds: &[f64]) -> Result<(String, Vec<Val
             ("fired", format!("{:.1}%", 100.0 * fired)),
             (
                 "held-out cosine",
-                layer
-                    .held_out()
-                    .map(|held_out| held_out.cosine)
-                    .map_or("-".into(), |cosine| format!("{cosine:.4}")),
+                estimate(held_out.map(|own| (own.cosine, own.cosine_standard_error))),
             ),
         ];
         let nonzeros = usage.firings as f64 / usage.used.max(1) as f64;
         if hierarchy.layers().iter().any(|layer| layer.recipe().node.rule == Rule::Sparse) {
             row.push((
                 "error",
-                layer.held_out().map_or("-".into(), |held_out| format!("{:.4}", held_out.error)),
+                estimate(held_out.map(|own| (own.error, own.error_standard_error))),
             ));
             row.push(("non-zeros", format!("{nonzeros:.1}")));
             row.push(("replaced", HumanCount(usage.replaced).to_string()));
@@ -48,13 +46,6 @@ pub fn layers(hierarchy: &Hierarchy, seconds: &[f64]) -> Result<(String, Vec<Val
             row.push(("passes", cell(|end| end.passes.to_string())));
             row.push(("objective", cell(|end| format!("{:.4}", end.objective))));
             row.push(("converged", cell(|end| if end.converged { "yes" } else { "NO" }.into())));
-        }
-        if let Some(Convergence { passes, gradient, tolerance, .. }) =
-            end.filter(|end| !end.converged)
-        {
-            notes += &format!(
-                "\nLayer {number} did not converge in {passes} passes: its gradient is {gradient:.1e}, expected {tolerance:.1e}. Raise its passes or its tolerance."
-            );
         }
         if let Some(VarianceCosts { fixed, contrast, full, .. }) = costs {
             notes += &format!(
@@ -72,8 +63,10 @@ pub fn layers(hierarchy: &Hierarchy, seconds: &[f64]) -> Result<(String, Vec<Val
             "samples_offered": usage.offered,
             "samples_used": usage.used,
             "share_fired": fired,
-            "held_out_cosine": layer.held_out().map(|held_out| held_out.cosine),
-            "held_out_error": layer.held_out().map(|held_out| held_out.error),
+            "held_out_cosine": held_out.map(|own| own.cosine),
+            "held_out_cosine_standard_error": held_out.and_then(|own| own.cosine_standard_error),
+            "held_out_error": held_out.map(|own| own.error),
+            "held_out_error_standard_error": held_out.and_then(|own| own.error_standard_error),
             "mean_nonzeros": nonzeros,
             "whitening_rank": node.whitening().map(Whitening::rank).or(end.map(|end| end.rank)),
             "converged": end.map(|end| end.converged),
@@ -87,10 +80,20 @@ pub fn layers(hierarchy: &Hierarchy, seconds: &[f64]) -> Result<(String, Vec<Val
         rows.push(row);
         entries.push(entry);
     }
+    notes.extend(hierarchy.unconverged().iter().map(|note| format!("\n{note}")));
     // A column that says nothing of any layer is left out.
     if hierarchy.layers().iter().all(|layer| layer.recipe().node.rule.is_batch()) {
         rows.iter_mut()
             .for_each(|row| row.retain(|(name, _)| !["fired", "held-out cosine"].contains(name)));
     }
     Ok((table(&rows) + &notes, entries))
+}
+
+/// A mean and its standard error.
+fn estimate(figure: Option<(f64, Option<f64>)>) -> String {
+    match figure {
+        Some((mean, Some(error))) => format!("{mean:.4} ± {error:.4}"),
+        Some((mean, None)) => format!("{mean:.4}"),
+        None => "-".into(),
+    }
 }

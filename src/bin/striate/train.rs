@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use serde_json::json;
-use striate::io::Dataset;
+use striate::io::{Dataset, Lock, Outputs};
 use striate::render::Mosaic;
 use striate::{Hierarchy, Preset, Recipe, Source, Trainer};
 
@@ -26,7 +26,7 @@ pub struct Train {
     #[arg(short, long, value_name = "MODEL")]
     output: Option<PathBuf>,
 
-    /// Replace MODEL if it exists and, without --resume, any checkpoint
+    /// Replace MODEL and its pictures if they exist and, without --resume, any checkpoint
     #[arg(long)]
     force: bool,
 
@@ -66,9 +66,12 @@ impl Train {
         let from = self.from.as_ref().map(Hierarchy::load).transpose()?;
         let given = self.recipe.given(from.as_ref())?;
         if let Some(model) = &self.output {
-            self.check_model(model, self.data.iter().map(PathBuf::as_path))?;
+            let policy = self.policy(self.data.iter().map(PathBuf::as_path));
+            policy.check_writable(model)?;
+            let _lock = Lock::take(model)?;
+            self.check_model(model, &policy)?;
         }
-        let everything = self.open(given.as_ref().is_some_and(Recipe::is_for_video), console)?;
+        let everything = self.open(given.as_ref().and_then(Recipe::grid_axes), console)?;
         let data = self.reading.to_learn_from(&everything);
         let part = if data.len() < everything.len() { ", the training part" } else { "" };
         console.note(format_args!("Learning from {}{part}.", describe(&data)));
@@ -76,20 +79,26 @@ impl Train {
         note_resampling(&data, recipe.input.sample_rate, console);
 
         let depth = recipe.layers.len();
-        let model = (self.output.clone())
-            .or_else(|| outputs::last_model_name().filter(|_| self.resume))
-            .unwrap_or_else(|| outputs::free_model_name(depth));
-        self.check_outputs(&model, depth, &everything)?;
+        let named =
+            self.output.clone().or_else(|| outputs::last_model_name().filter(|_| self.resume));
+        let (model, _lock) = match named {
+            Some(model) => Lock::take(&model).map(|lock| (model, lock))?,
+            None => outputs::free_model_name(outputs::DEFAULT_MODEL.as_ref(), depth)?,
+        };
+        let policy = self.policy(everything.inputs());
+        self.check_model(&model, &policy)?;
+        let pictures = Vec::from_iter((1..=depth).map(|layer| outputs::picture_of(&model, layer)));
+        let source = self.reading.rescaled(&data)?;
         let checkpoint = checkpoint_of(&model);
         let trainer = Trainer {
             from: from.as_ref(),
             frozen: self.freeze,
             checkpoint: Some(&checkpoint),
             interval: self.checkpoint_every,
-            ..Trainer::new(&recipe, &data)
+            ..Trainer::new(&recipe, &source)
         };
-        let existed = model.exists();
-        if self.resume && !self.force && existed && !checkpoint.exists() {
+        let date = outputs::date(&model);
+        if self.resume && !self.force && date.is_some() && !checkpoint.exists() {
             let finished = Hierarchy::load(&model)?;
             trainer.check_result(&finished).with_context(|| {
                 format!("{} is from another run, and only --force replaces it", model.display())
@@ -98,24 +107,33 @@ impl Train {
                 .note(format_args!("{} is finished: there is nothing to resume.", model.display()));
             return report(&finished, &model, &[], &data, console);
         }
+        policy.check_derived(pictures.iter().map(PathBuf::as_path))?;
 
         let (hierarchy, seconds) = self.train(trainer, &checkpoint, console)?;
-        // Another run may have taken the default name meanwhile.
-        let is_taken = self.output.is_none() && !existed && model.exists();
-        let model = if is_taken { outputs::free_model_name(depth) } else { model };
-        let depth_before = Hierarchy::load(&model).map_or(0, |replaced| replaced.depth());
-        hierarchy.save(&model).map_err(|error| after_failure(error, &checkpoint))?;
-        remove_pictures(&model, depth + 1..=depth_before, &everything);
+        hierarchy.shortfalls(&recipe).iter().for_each(|note| console.note(note));
+        // Something that heeds no lock may have taken the name meanwhile.
+        let is_taken = ![date, None].contains(&outputs::date(&model));
+        let other = is_taken.then(|| outputs::free_model_name(&model, depth)).transpose()?;
+        let saved = other.as_ref().map_or(&model, |(other, _)| other);
+        let depth_before = Hierarchy::load(saved).map_or(0, |replaced| replaced.depth());
+        hierarchy.save(saved).map_err(|error| after_failure(error, &checkpoint))?;
+        remove_pictures(saved, depth + 1..=depth_before, policy);
         let _ = std::fs::remove_file(&checkpoint);
-        report(&hierarchy, &model, &seconds, &data, console)
+        ensure!(
+            !is_taken || self.output.is_none(),
+            "{} was written by something else during this run, and stays; this run's model is {}",
+            model.display(),
+            saved.display()
+        );
+        report(&hierarchy, saved, &seconds, &data, console)
     }
 
-    fn open(&self, for_video: bool, console: Console) -> Result<Dataset> {
+    fn open(&self, grid: Option<usize>, console: Console) -> Result<Dataset> {
         if self.data.is_empty() {
             console.note("No DATA given: using the built-in digits.");
             return Ok(Dataset::digits());
         }
-        self.reading.open(&self.data, for_video, console)
+        self.reading.open(&self.data, grid, console)
     }
 
     fn fitting_recipe(&self, data: &Dataset, console: Console) -> Result<Recipe> {
@@ -124,16 +142,15 @@ impl Train {
         self.recipe.adjust(preset.recipe_for(data))
     }
 
-    fn check_model<'a>(
-        &'a self,
-        model: &Path,
-        inputs: impl Iterator<Item = &'a Path>,
-    ) -> Result<()> {
-        let inputs: Vec<&Path> =
-            inputs.chain(self.recipe.config.as_deref()).chain(self.from.as_deref()).collect();
+    fn policy<'a>(&'a self, data: impl Iterator<Item = &'a Path>) -> Outputs<'a> {
+        let inputs = data.chain(self.recipe.config.as_deref()).chain(self.from.as_deref());
+        Outputs { inputs: inputs.collect(), force: self.force }
+    }
+
+    fn check_model(&self, model: &Path, policy: &Outputs) -> Result<()> {
         let checkpoint = checkpoint_of(model);
-        outputs::check_writable(model, inputs.iter().copied())?;
-        outputs::check_writable(&checkpoint, inputs)?;
+        policy.check_writable(model)?;
+        policy.check_writable(&checkpoint)?;
         ensure!(
             self.force || self.resume || !checkpoint.exists(),
             "{} holds an unfinished run; pass --resume to carry it on, or --force to start afresh",
@@ -144,23 +161,9 @@ impl Train {
         let is_own = || {
             !checkpoint.exists() || bytes(model).is_some_and(|own| Some(own) == bytes(&checkpoint))
         };
-        self.check_replaceable(model, self.resume && is_own())
-    }
-
-    fn check_outputs(&self, model: &Path, depth: usize, data: &Dataset) -> Result<()> {
-        self.check_model(model, data.inputs())?;
-        (1..=depth).map(|layer| outputs::picture_of(model, layer)).try_for_each(|picture| {
-            outputs::check_result(&picture, &["png"], data.inputs())?;
-            self.check_replaceable(&picture, self.resume && model.exists())
-        })
-    }
-
-    fn check_replaceable(&self, path: &Path, is_own: bool) -> Result<()> {
-        ensure!(
-            self.force || is_own || !path.exists(),
-            "{} exists already; pass --force to replace it, or choose another name",
-            path.display()
-        );
+        if !(self.resume && is_own()) {
+            policy.check_model(model)?;
+        }
         Ok(())
     }
 
@@ -235,9 +238,11 @@ fn after_failure(error: striate::Error, checkpoint: &Path) -> anyhow::Error {
 }
 
 /// A replaced model's pictures of layers that the new one lacks would only mislead.
-fn remove_pictures(model: &Path, layers: impl Iterator<Item = usize>, data: &Dataset) {
+fn remove_pictures(model: &Path, layers: impl Iterator<Item = usize>, policy: Outputs) {
+    // --force is leave to replace files, and not to remove any that striate did not write.
+    let policy = Outputs { force: false, ..policy };
     for picture in layers.map(|layer| outputs::picture_of(model, layer)) {
-        if outputs::check_none_is_input([picture.as_path()], data.inputs()).is_ok() {
+        if policy.check_derived([picture.as_path()]).is_ok() {
             let _ = std::fs::remove_file(picture);
         }
     }

@@ -7,8 +7,7 @@ use std::path::Path;
 use half::f16;
 use ndarray::Array2;
 
-use super::array::RawArray;
-use super::bytes::Spool;
+use super::array::{ArrayFile, RawArray};
 use super::element::{Element, Number};
 use super::format::Format;
 use super::npy;
@@ -36,6 +35,8 @@ pub struct Picture {
     number: Number,
     /// In this machine's byte order.
     bytes: Vec<u8>,
+    /// The level of white, if the file states a lower one than its type of number has.
+    white: Option<u16>,
     has_alpha: bool,
     profile: Option<Vec<u8>>,
     /// Where an array of it has its channels, if it has an axis for them.
@@ -100,7 +101,7 @@ impl Picture {
                 Err(Error::file(path, "found several pages or frames, expected one picture").into())
             }
         })?;
-        let Page { mut pixels, has_alpha, profile, .. } =
+        let Page { mut pixels, has_alpha, profile, stated_white, .. } =
             first.ok_or_else(|| Error::file(path, "found no picture"))?;
         if pixels.white < pixels.element.white() {
             pixels.bytes.iter_mut().for_each(|level| {
@@ -110,18 +111,25 @@ impl Picture {
         let ([_, height, width], channels) = (pixels.shape.dims, pixels.shape.channels);
         // A profile for inks does not fit the colours that they were turned into.
         let space: &[u8] = if channels < 3 { b"GRAY" } else { b"RGB " };
-        Ok(Self {
+        let full = pixels.element.white();
+        let mut picture = Self {
+            white: stated_white.filter(|&white| f32::from(white) < full),
             shape: [height, width, channels],
             number: pixels.element.number,
             bytes: pixels.bytes,
             has_alpha: has_alpha && channels > 1,
             profile: profile.filter(|profile| profile.get(16..20) == Some(space)),
             channel_axis: (channels > 1).then_some(2),
-        })
+        };
+        // The decoder has stretched the levels to fill their type.
+        if let Some(white) = picture.white {
+            picture.rescale(f64::from(white) / f64::from(full));
+        }
+        Ok(picture)
     }
 
     fn of_array(path: &Path, channel_axis: Option<usize>) -> Result<Self> {
-        let RawArray { header, bytes } = RawArray::open(path, npy::read_header, &Spool::default())?;
+        let RawArray { header, bytes } = ArrayFile::open(path, npy::read_header)?.read(path)?;
         let (lengths, channel_axis) = match (&header.shape[..], channel_axis) {
             (&[height, width], None) => ([height, width, 1], None),
             (&[a, b, c], Some(0..3)) => ([a, b, c], channel_axis),
@@ -149,7 +157,7 @@ impl Picture {
         };
         let shape = order.map(|axis| lengths[axis]);
         let has_alpha = number == Number::U8 && matches!(shape[2], 2 | 4);
-        Ok(Self { shape, number, bytes, has_alpha, profile: None, channel_axis })
+        Ok(Self { shape, number, bytes, white: None, has_alpha, profile: None, channel_axis })
     }
 
     /// The height, the width and the number of channels, opacity included.
@@ -172,7 +180,12 @@ impl Picture {
 
     /// Sets a value to the nearest that the picture's type can hold.
     pub(crate) fn set_value(&mut self, at: [usize; 3], value: f64) {
-        let (index, element) = (self.index(at), Element::native(self.number));
+        self.set(self.index(at), value);
+    }
+
+    fn set(&mut self, index: usize, value: f64) {
+        let element = Element::native(self.number);
+        let value = self.white.map_or(value, |white| value.min(white.into()));
         let value = if element.is_float() { value } else { value.round() };
         let bytes = &mut self.bytes[index * element.size()..][..element.size()];
         with_type!(
@@ -182,19 +195,30 @@ impl Picture {
         );
     }
 
-    /// As a mask: true where it is white, which is over half as bright as its brightest pixel.
-    /// A pixel is as bright as its greatest colour, times its opacity.
+    /// As a mask: true where it is [marked](super::marked). A pixel is as bright as its greatest
+    /// colour, times its opacity.
     pub fn white_pixels(&self) -> Array2<bool> {
+        let marked = super::marked(self.brightness().view().into_dyn());
+        marked
+            .ok()
+            .and_then(|marked| marked.into_dimensionality().ok())
+            .expect("it is a picture of levels")
+    }
+
+    pub(super) fn brightness(&self) -> Array2<f64> {
         let [height, width, channels] = self.shape;
-        let brightness = |(y, x)| {
-            let colours = (0..channels - usize::from(self.has_alpha))
-                .map(|channel| self.value([y, x, channel]));
-            colours.fold(0.0, f64::max)
-                * if self.has_alpha { self.value([y, x, channels - 1]) } else { 1.0 }
-        };
-        let brightest =
-            ndarray::indices((height, width)).into_iter().map(brightness).fold(0.0, f64::max);
-        Array2::from_shape_fn((height, width), |at| brightness(at) > brightest / 2.0)
+        Array2::from_shape_fn((height, width), |(y, x)| {
+            let level = |channel| self.value([y, x, channel]).max(0.0).min(f32::MAX.into());
+            let colours = (0..channels - usize::from(self.has_alpha)).map(level);
+            colours.fold(0.0, f64::max) * if self.has_alpha { level(channels - 1) } else { 1.0 }
+        })
+    }
+
+    /// Multiplies every value by `factor`.
+    fn rescale(&mut self, factor: f64) {
+        for index in 0..self.len() {
+            self.set(index, factor * self.get(index));
+        }
     }
 
     fn len(&self) -> usize {

@@ -67,6 +67,15 @@ impl Picture {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let (container, mut file) = (self.container(path, false)?, AtomicFile::create(path)?);
+        // These formats have no way to say where white is. Bytes are shown as they stand, so they are
+        // stretched, while 10 or 12 bits are commonly kept as they are in 16.
+        if let (Some(white), Number::U8) = (self.white, self.number)
+            && !matches!(container, Container::Pnm | Container::Npy)
+        {
+            let mut stretched = Self { white: None, ..self.clone() };
+            stretched.rescale(255.0 / f64::from(white));
+            return stretched.save(path);
+        }
         match container {
             Container::Png => self.encode(PngEncoder::new(&mut file)),
             Container::Bmp => self.encode(BmpEncoder::new(&mut file)),
@@ -138,7 +147,7 @@ impl Picture {
             }
             _ => (Number::F32, values.flat_map(|value| (value as f32).to_ne_bytes()).collect()),
         };
-        Self { number, bytes, profile: None, ..*self }
+        Self { number, bytes, white: None, profile: None, ..*self }
     }
 
     fn encode(&self, mut encoder: impl ImageEncoder) -> Result<(), Failure> {
@@ -162,7 +171,8 @@ impl Picture {
     }
 
     fn write_pnm(&self, file: &mut AtomicFile) -> Result<(), Failure> {
-        let ([height, width, channels], white) = (self.shape, Element::native(self.number).white());
+        let [height, width, channels] = self.shape;
+        let white = self.white.map_or(Element::native(self.number).white(), f32::from);
         writeln!(file, "P{}\n{width} {height}\n{white}", if channels == 1 { 5 } else { 6 })?;
         if self.number == Number::U8 {
             return Ok(file.write_all(&self.bytes)?);

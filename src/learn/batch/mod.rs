@@ -163,7 +163,7 @@ impl Batch {
         let mut sums = Sums::new(&self.recipe, self.features().width());
         self.accumulate(batch, offered, &mut sums);
         // A batch so far out of scale that it overflows changes nothing, and is not counted as used.
-        if self.update(&sums).is_err() {
+        if self.take_in(&sums, true).is_err() {
             self.tally.clock.offered += offered as u64;
         }
     }
@@ -251,6 +251,10 @@ impl Batch {
     }
 
     pub fn update(&mut self, sums: &Sums) -> Result<()> {
+        self.take_in(sums, false)
+    }
+
+    fn take_in(&mut self, sums: &Sums, is_stream: bool) -> Result<()> {
         let Clock { used: before, fired, .. } = self.tally.clock;
         // Twice their share forgets the early inputs, which were met with worse weights.
         let share = 2.0 * sums.used as f64 / (sums.used as f64 + before as f64).max(1.0);
@@ -258,7 +262,7 @@ impl Batch {
             share.max(1.0 - (1.0 - self.recipe.min_rate).powf(sums.used as f64)).min(1.0) as f32;
         match (&mut self.model, &sums.lesson) {
             (Model::Ica(rule), Some(Lesson::Ica(evidence))) => {
-                rule.update(&self.recipe, evidence, share)?
+                rule.update(&self.recipe, evidence, share, is_stream)?
             }
             (Model::Variance(rule), Some(Lesson::Slopes(slopes))) => rule.step(slopes, share),
             (Model::Field(rule), Some(Lesson::Slopes(slopes))) => rule.step(slopes, share),

@@ -3,7 +3,7 @@
 
 use rayon::prelude::*;
 
-use super::sphere::Sphere;
+use super::sphere::{Sphere, deviations, group_gains};
 use super::{centre, mean_row};
 use crate::error::Result;
 use crate::kernel::{Bank, DenseRows, Moments, column_moments, normalise};
@@ -15,7 +15,8 @@ const WIDE: usize = 1024;
 const ROUNDS: usize = 4;
 
 /// The sphere of the rows within their strongest directions, by subspace iteration from random
-/// ones. `None` if that would save little, or if some of the `wanted` are too weak to be sure of.
+/// ones. `None` if that would save little, if the columns are in different units, or if some of the
+/// `wanted` are too weak to be sure of.
 pub(super) fn sphere(
     rows: &[DenseRows],
     wanted: usize,
@@ -28,8 +29,12 @@ pub(super) fn sphere(
     if inputs <= WIDE || 2 * carried > inputs || wanted == 0 {
         return Ok(None);
     }
-    let mean =
-        mean_row(&column_moments(&Vec::from_iter(rows.iter().flat_map(DenseRows::iter)), inputs).0);
+    let (means, variances) =
+        column_moments(&Vec::from_iter(rows.iter().flat_map(DenseRows::iter)), inputs);
+    if group_gains(&deviations(&means, &variances)).iter().any(|&gain| gain > 1.0) {
+        return Ok(None);
+    }
+    let mean = mean_row(&means);
     let centred = |block: &DenseRows| {
         let mut block = block.clone();
         centre(&mut block, &mean);

@@ -3,6 +3,8 @@
 use crate::error::{Error, Result};
 use crate::kernel::{DenseRows, Eigen, Moments};
 
+const UNIT_GAP: f64 = 30.0;
+
 /// The directions in which some rows vary, strongest first.
 pub(super) struct Sphere {
     pub rank: usize,
@@ -14,23 +16,31 @@ pub(super) struct Sphere {
 }
 
 impl Sphere {
-    /// The principal components of the columns as they are or, if that loses some of the `wanted`
-    /// directions only because columns are in very different units, of standardised ones.
+    /// The principal components of the columns, in units that lose none of the `wanted` directions.
+    ///
+    /// If all are wanted, the columns are standardised and their units play no part. To choose the
+    /// strongest few, they stay as they are but for [`group_gains`].
     pub fn new(moments: &Moments, wanted: usize) -> Result<Self> {
-        let deviations: Vec<f64> = moments.variances().into_iter().map(f64::sqrt).collect();
-        let widest = deviations.iter().copied().fold(0.0, f64::max);
-        // What varies by no more than its own rounding, or that of the widest, is constant.
-        let rounding = |at: usize| (1e-6 * widest).max(1e-7 * moments.mean[at].abs());
-        let gains = |gain: &dyn Fn(f64) -> f64| -> Vec<f64> {
-            let columns = deviations.iter().enumerate();
-            columns.map(|(at, &own)| if own > rounding(at) { gain(own) } else { 0.0 }).collect()
+        let deviations = deviations(&moments.mean, &moments.variances());
+        let standard = || {
+            let gain = |&own: &f64| if own > 0.0 { own.recip() } else { 0.0 };
+            Self::of(moments, deviations.iter().map(gain).collect())
         };
-        let (plain, standard) = (Self::of(moments, gains(&|_| 1.0))?, gains(&f64::recip));
-        let varying = standard.iter().filter(|&&gain| gain > 0.0).count();
-        if plain.rank == varying || standard.iter().all(|gain| gain * widest < 10.0) {
+        let varying = deviations.iter().filter(|&&own| own > 0.0).count();
+        let whole = (wanted >= varying).then(standard).transpose()?;
+        let whole = match whole {
+            Some(whole) if whole.rank == varying => return Ok(whole),
+            other => other,
+        };
+        let gains = group_gains(&deviations);
+        let sizes = || deviations.iter().zip(&gains).map(|(own, gain)| own * gain);
+        let widest = sizes().fold(0.0, f64::max);
+        let are_alike = sizes().all(|size| size == 0.0 || 10.0 * size > widest);
+        let plain = Self::of(moments, gains)?;
+        if plain.rank == varying || are_alike {
             return Ok(plain);
         }
-        let standard = Self::of(moments, standard)?;
+        let standard = whole.map_or_else(standard, Ok)?;
         Ok(if plain.rank >= standard.rank.min(wanted) {
             Self { rank: plain.rank.max(standard.rank), ..plain }
         } else {
@@ -90,4 +100,30 @@ impl Sphere {
         });
         self.basis.as_ref().map(|basis| rows.times(basis)).unwrap_or(rows)
     }
+}
+
+/// Each column's standard deviation, or 0 if it varies by no more than its own rounding.
+pub(super) fn deviations(means: &[f64], variances: &[f64]) -> Vec<f64> {
+    let of_column = |(mean, variance): (&f64, &f64)| {
+        Some(variance.sqrt()).filter(|&own| own > 1e-7 * mean.abs()).unwrap_or(0.0)
+    };
+    means.iter().zip(variances).map(of_column).collect()
+}
+
+/// What to multiply each column by so that those in other units, as MEG is beside EEG, count as
+/// much as the widest. A group ends where the next deviation is over [`UNIT_GAP`] times smaller.
+/// The widest group gets 1, and a constant column 0.
+pub(super) fn group_gains(deviations: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..deviations.len()).filter(|&at| deviations[at] > 0.0).collect();
+    order.sort_by(|&a, &b| deviations[b].total_cmp(&deviations[a]));
+    let (mut gains, mut widest) = (vec![0.0; deviations.len()], None);
+    for group in order.chunk_by(|&a, &b| deviations[a] <= UNIT_GAP * deviations[b]) {
+        let power: f64 = group.iter().map(|&at| deviations[at].powi(2)).sum();
+        let size = (power / group.len() as f64).sqrt();
+        let gain = *widest.get_or_insert(size) / size;
+        for &at in group {
+            gains[at] = gain;
+        }
+    }
+    gains
 }

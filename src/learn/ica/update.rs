@@ -12,34 +12,38 @@ use crate::error::{Error, Result};
 use crate::kernel::{BLOCK, DenseRows, Moments, Row, all_finite};
 use crate::learn::batch::{Features, in_blocks};
 use crate::learn::{Load, NodeRecipe, Save};
+use crate::random;
 
 /// What some rows have to teach.
 #[derive(Clone, Debug)]
 pub(crate) struct Evidence {
     sums: Sums,
-    moments: Moments,
-    /// Whether the moments lack what lies between columns, which a search has no use for.
-    is_brief: bool,
+    /// `None` during a search, which has no use for them.
+    moments: Option<Moments>,
+    /// The wrapping sum of the rows' hashes, so the same in whatever order they were merged.
+    identity: u64,
 }
 
 impl Evidence {
     pub fn merge(&mut self, other: &Self) {
         self.sums.merge(&other.sums);
-        self.moments.merge(&other.moments);
-        self.is_brief |= other.is_brief;
+        match (&mut self.moments, &other.moments) {
+            (Some(own), Some(other)) => own.merge(other),
+            (own, _) => *own = None,
+        }
+        self.identity = self.identity.wrapping_add(other.identity);
     }
 
     pub fn save(&self, file: &mut impl Save) {
         let Sums { values, saturation, moment, curvature, .. } = &self.sums;
         let Curvature { count, bend, relief } = curvature.as_ref().expect("evidence has curvature");
-        file.put_counts("curved", &[*count as u64, self.is_brief.into()]);
-        for (name, values) in [
-            ("values", values),
-            ("saturation", saturation),
-            ("mean", &self.moments.mean),
-            ("covariance", &self.moments.triangle()),
-        ] {
-            file.put_doubles(name, values);
+        file.put_counts("curved", &[*count as u64, self.moments.is_none().into()]);
+        file.put_counts("identity", &[self.identity]);
+        file.put_doubles("values", values);
+        file.put_doubles("saturation", saturation);
+        if let Some(moments) = &self.moments {
+            file.put_doubles("mean", &moments.mean);
+            file.put_doubles("covariance", &moments.triangle());
         }
         for (name, rows) in [("moment", moment), ("bend", bend), ("relief", relief)] {
             file.put_rows(name, rows);
@@ -49,27 +53,11 @@ impl Evidence {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Rounds {
-    /// The count, means and variances of the last rows, by which they are known again.
-    last: Option<(usize, Vec<f64>, Vec<f64>)>,
+    /// The identity of the last rows, unless they were a stream's.
+    last: Option<u64>,
     search: Option<Search>,
     /// Whether a search is under way, here or in the node that this is a worker's copy of.
     is_searching: bool,
-}
-
-impl Rounds {
-    /// Whether these are the last rows again. They may have been merged in another order.
-    fn recognise(&mut self, moments: &Moments) -> bool {
-        let (means, variances) = (&moments.mean, moments.variances());
-        let is_same = self.last.as_ref().is_some_and(|(count, last_means, last_variances)| {
-            let is_close = |at: usize| {
-                (means[at] - last_means[at]).powi(2) <= 1e-14 * variances[at]
-                    && (variances[at] - last_variances[at]).abs() <= 1e-7 * variances[at]
-            };
-            *count == moments.count && (0..means.len()).all(is_close)
-        });
-        self.last = Some((moments.count, means.clone(), variances));
-        is_same
-    }
 }
 
 impl Ica {
@@ -82,15 +70,17 @@ impl Ica {
 
     /// `rows` are dense and padded.
     pub fn evidence(&self, rows: &[&[f32]]) -> Evidence {
-        let (is_brief, mean) = (self.rounds.is_searching, &self.mean);
-        let moments = match is_brief {
-            true => Moments::of_columns(rows, mean.width()),
-            false => Moments::of(&in_blocks(rows.iter().map(|row| Row::Dense(row)), mean.width())),
-        };
+        let (is_searching, mean) = (self.rounds.is_searching, &self.mean);
+        let moments = (!is_searching)
+            .then(|| Moments::of(&in_blocks(rows.iter().map(|row| Row::Dense(row)), mean.width())));
         let blocks = Vec::from_iter(rows.chunks(BLOCK).map(|rows| Inputs::Loose { rows, mean }));
-        let curved = Some(if is_brief { 16 } else { 3 });
+        let curved = Some(if is_searching { 16 } else { 3 });
         let sums = Benches::default().pass(&self.objective, &self.weights(), &blocks, curved);
-        Evidence { sums, moments, is_brief }
+        let hash = |row: &&[f32]| {
+            let checksum = crc32fast::hash(bytemuck::cast_slice(&row[..mean.width()]));
+            random::derive(checksum.into(), &[0])
+        };
+        Evidence { sums, moments, identity: rows.iter().map(hash).fold(0, u64::wrapping_add) }
     }
 
     pub fn save_underway(&self, file: &mut impl Save) {
@@ -104,7 +94,7 @@ impl Ica {
 
     pub fn load_evidence(&self, count: usize, file: &mut impl Load) -> Result<Evidence> {
         let (neurons, inputs) = (self.spreads.len(), self.mean.width());
-        let [curved, is_brief] = file.take_sizes("curved", [count, 1])?;
+        let [curved, is_searching] = file.take_sizes("curved", [count, 1])?;
         let mut square = |name| file.take_rows(name, neurons, neurons);
         let (moment, bend, relief) = (square("moment")?, square("bend")?, square("relief")?);
         let sums = Sums {
@@ -114,24 +104,34 @@ impl Ica {
             moment,
             curvature: Some(Curvature { count: curved, bend, relief }),
         };
-        let triangle = file.take_doubles("covariance", inputs * (inputs + 1) / 2)?;
-        Ok(Evidence {
-            sums,
-            moments: Moments::from_parts(count, file.take_doubles("mean", inputs)?, &triangle),
-            is_brief: is_brief == 1,
-        })
+        let moments = match is_searching {
+            0 => {
+                let triangle = file.take_doubles("covariance", inputs * (inputs + 1) / 2)?;
+                Some(Moments::from_parts(count, file.take_doubles("mean", inputs)?, &triangle))
+            }
+            _ => None,
+        };
+        Ok(Evidence { sums, moments, identity: file.take_counts("identity", 1)?[0] })
     }
 
-    /// `share` is the part of all that the node has seen that these rows are.
-    pub fn update(&mut self, recipe: &NodeRecipe, evidence: &Evidence, share: f32) -> Result<()> {
-        let Evidence { sums, moments, is_brief } = evidence;
+    /// `share` is the part of all that the node has seen that these rows are. Those of a stream are
+    /// new even if they come twice. Otherwise, exactly the last rows again are a round of a fit.
+    pub fn update(
+        &mut self,
+        recipe: &NodeRecipe,
+        evidence: &Evidence,
+        share: f32,
+        is_stream: bool,
+    ) -> Result<()> {
+        let Evidence { sums, moments, identity } = evidence;
         if !all_finite(sums.moment.values()) {
             return Err(Error::data(
                 "rows",
                 "found values far beyond those learned from, expected the same scale",
             ));
         }
-        if !self.rounds.recognise(moments) {
+        let last = std::mem::replace(&mut self.rounds.last, (!is_stream).then_some(*identity));
+        if is_stream || last != Some(*identity) {
             (self.rounds.search, self.rounds.is_searching) = (None, false);
             // Whether the filters are at rest on these rows is not known.
             self.convergence.converged = false;
@@ -145,7 +145,7 @@ impl Ica {
             return Ok(());
         }
         let Some(search) = &mut self.rounds.search else {
-            return if *is_brief { Ok(()) } else { self.whiten_again(moments) };
+            return moments.as_ref().map_or(Ok(()), |moments| self.whiten_again(moments));
         };
         let tolerance = recipe.tolerance_for(sums.count);
         let step = search.tell(&mut self.objective, sums, tolerance);

@@ -57,6 +57,14 @@ impl Spherical {
         }
         Ok(Self::new(recipe, seed, seeds.into_rows()?, split::first_recruits(recipe)))
     }
+
+    pub fn seeding_inputs(recipe: &NodeRecipe) -> usize {
+        match recipe.start {
+            Start::Ones => 0,
+            Start::Data if recipe.neurons <= MOST_TO_PLACE => SEARCHED,
+            Start::Data => split::first_recruits(recipe),
+        }
+    }
 }
 
 /// Up to `count` rows that together lie near as many others as possible. An outlier is near

@@ -1,6 +1,6 @@
 //! A hierarchy made ready to fill in one mask.
 
-use ndarray::{ArrayViewD, Axis};
+use ndarray::{ArrayD, ArrayViewD, Axis};
 
 use super::joint::Joint;
 use super::lateral::{Conditional, Lateral, singular};
@@ -13,8 +13,8 @@ use crate::network::reconstruct::tiled_exactly;
 use crate::network::stack::Stack;
 use crate::network::tap::Tap;
 use crate::network::temporal::lacking;
-use crate::network::{Hierarchy, Reconstruction};
-use crate::signal::{Cells, Dims, Geometry, Map, Sample, Shape, Window};
+use crate::network::{Applied, Hierarchy, Reconstruction};
+use crate::signal::{Cells, Dims, Geometry, Lone, Map, Sample, Shape, Window};
 
 /// How far feedback doubts a value that the lateral weights filled in, from 0 to 1.
 const DOUBT_OF_RECALL: f32 = 0.99;
@@ -180,9 +180,27 @@ impl Completer<'_> {
     /// The sample as it came, and as completed.
     ///
     /// # Errors
-    /// If it has another shape than this was made for.
+    /// If it has another shape than this was made for, or is in other units than the model's.
     pub fn complete(&self, sample: &Sample) -> Result<Reconstruction> {
-        let input = self.hierarchy.preprocess(sample)?;
+        let hidden = self.hidden.as_ref().map(|hidden| {
+            let is_hidden = hidden.values().iter().map(|&hidden| hidden > 0.0).collect();
+            let mask = ArrayD::from_shape_vec(self.shape.to_vec(), is_hidden);
+            mask.expect("there is one for each value")
+        });
+        let (lone, hidden) = (Lone(sample), hidden.as_ref().map(|hidden| hidden.view()));
+        self.complete_in(&self.hierarchy.on_sample(&lone, hidden)?, 0)
+    }
+
+    /// As [`Completer::complete`], for the sample at `index` of data from [`Hierarchy::on_masked`].
+    ///
+    /// # Errors
+    /// If it cannot be read, or has another shape than this was made for.
+    pub fn complete_in(&self, data: &Applied, index: usize) -> Result<Reconstruction> {
+        data.with(index, |sample| self.fill_in(sample))
+    }
+
+    fn fill_in(&self, sample: Sample) -> Result<Reconstruction> {
+        let input = self.hierarchy.input.filter(sample)?;
         if input.shape.to_vec() != self.shape.to_vec() {
             return Err(Error::data(
                 "sample",
@@ -246,7 +264,7 @@ impl Completer<'_> {
             let estimate = joint.rebuild(&known, &extended(&doubt, *dims, 1.0)?).mean_or(&means);
             fill(&mut output, Map { cells: Cells::Dense(estimate), ..known });
         }
-        Ok(Reconstruction { output: Sample::checked(output.shape, output.values)?, input })
+        Ok(Reconstruction::of(self.hierarchy, Sample::checked(output.shape, output.values)?, input))
     }
 }
 

@@ -92,7 +92,7 @@ impl Node {
     /// If the width is wrong, or a value or its code is not finite.
     pub fn transform<'a>(&self, rows: impl Into<Matrix<'a>>) -> Result<Array2<f32>> {
         let Some(rule) = self.batch() else { return Ok(self.code(rows)?.to_dense()) };
-        finite(map_rows(rows.into(), [self.inputs(), self.neurons()], |rows, codes| {
+        finite(map_rows(self.admit(rows)?, [self.inputs(), self.neurons()], |rows, codes| {
             *codes = rule.respond(dense(rows))
         })?)
     }

@@ -9,12 +9,13 @@ use ndarray::ArrayD;
 use self::stage::Stage;
 use super::input::Input;
 use super::layout::{Fields, Layout, top_grid};
+use super::provenance::{Extents, Trial};
 use super::temporal::time_axis;
 use super::train::layer_seed;
 use super::{Hierarchy, LayerRecipe, Recipe};
 use crate::error::{Error, Result, require};
 use crate::limits;
-use crate::signal::{Map, Sample, Shape, Source, Window, volume};
+use crate::signal::{Described, Lone, Map, Sample, Shape, Source, Window, volume};
 
 /// A [`Hierarchy`] that takes one frame at a time, and answers while it goes on learning.
 ///
@@ -47,6 +48,12 @@ pub struct OnlineHierarchy {
     stages: Vec<Stage>,
     /// That of the frames since the last cut.
     shape: Option<Shape>,
+    /// The sizes of the frames so far, from which a model that lacks a scale gets one.
+    extents: Extents,
+    /// Until the frames are seen to be in a trained model's units.
+    trial: Option<Trial>,
+    /// What the caller has them multiplied by.
+    factor: Option<f64>,
 }
 
 /// A stream, for a recipe to be fitted to.
@@ -125,12 +132,26 @@ impl OnlineHierarchy {
     ///
     /// # Errors
     /// If it takes spectrograms or pools over time, which a frame is too short for.
-    pub fn resume(Hierarchy { seed, input, layers }: Hierarchy) -> Result<Self> {
+    pub fn resume(model: Hierarchy) -> Result<Self> {
+        let scale = model.input.provenance.scale.filter(|_| model.depends_on_scale());
+        let Hierarchy { seed, mut input, layers, .. } = model;
+        (input.provenance.scale, input.provenance.fingerprint) = (scale, None);
+        let trial = scale.map(|scale| Trial::new(scale, input.axes));
         let stages = layers
             .into_iter()
             .enumerate()
             .map(|(index, layer)| Stage::resume(layer, layer_seed(seed, index)));
-        Self::of(seed, input, stages.collect())
+        Ok(Self { trial, ..Self::of(seed, input, stages.collect())? })
+    }
+
+    /// Multiplies every frame by `factor`, and takes the result to be in the model's units: see
+    /// [`Described::rescaled`].
+    ///
+    /// # Errors
+    /// If `factor` is not a positive, finite number.
+    pub fn rescaled(self, factor: f64) -> Result<Self> {
+        Described::new(&Vec::new()).rescaled(factor)?;
+        Ok(Self { factor: Some(factor), trial: None, ..self })
     }
 
     fn of(seed: u64, input: Input, stages: Vec<Stage>) -> Result<Self> {
@@ -153,7 +174,15 @@ impl OnlineHierarchy {
             )
             .in_layer(index));
         }
-        Ok(Self { seed, input, stages, shape: None })
+        Ok(Self {
+            seed,
+            input,
+            stages,
+            shape: None,
+            extents: Extents::default(),
+            trial: None,
+            factor: None,
+        })
     }
 
     /// Answers a frame with the top layer's output, and then learns from it.
@@ -163,13 +192,21 @@ impl OnlineHierarchy {
     ///
     /// # Errors
     /// If the frame does not suit the model, or differs in shape from those since the last
-    /// [cut](OnlineHierarchy::cut). Nothing is learned then.
+    /// [cut](OnlineHierarchy::cut); or if all so far are in other units than a trained model's.
+    /// Nothing is learned then.
     pub fn step(&mut self, frame: &Sample) -> Result<Option<Sample>> {
         self.check(frame.shape)?;
+        let lone = Lone(frame);
+        let frame = self.input.conformed(&lone)?.rescaled(self.factor.unwrap_or(1.0))?.read(0)?;
+        if let Some(trial) = &mut self.trial
+            && trial.passes(self.input.extent(&frame))?
+        {
+            self.trial = None;
+        }
+        self.extents.add(1, |_| self.input.extent(&frame));
         self.shape = Some(frame.shape);
         let shape = Shape { axes: self.input.axes, ..frame.shape };
-        let mut below =
-            Some(Map::from(self.input.filter(Sample { shape, values: frame.values.clone() })?));
+        let mut below = Some(Map::from(self.input.filter(Sample { shape, ..frame })?));
         // On a worker, the steps of a frame need not wake a thread to begin or to end.
         rayon::scope(|_| {
             for stage in &mut self.stages {
@@ -259,11 +296,12 @@ impl OnlineHierarchy {
                 .and_then(|layer| layer.check_finite().map(|()| layer))
                 .map_err(|error| error.in_layer(index))
         });
-        Ok(Hierarchy {
-            seed: self.seed,
-            input: self.input.clone(),
-            layers: layers.collect::<Result<_>>()?,
-        })
+        let mut input = self.input.clone();
+        // A row of a stream that has time is one step of a sample, and no measure of its size.
+        if input.axes != 1 {
+            input.provenance.scale = input.provenance.scale.or_else(|| self.extents.scale());
+        }
+        Ok(Hierarchy::new(self.seed, input, layers.collect::<Result<_>>()?))
     }
 }
 

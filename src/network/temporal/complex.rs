@@ -105,7 +105,7 @@ pub(in crate::network) fn pool_responses(
     mut strengths: Rows,
 ) -> Cells {
     if recipe.output() != Output::Activations {
-        let mut responder = Responder::new(complex, recipe, strengths.len());
+        let mut responder = Responder::new(complex, recipe, recipe.output(), strengths.len());
         responder.respond(&mut strengths);
         return responder.finish();
     }

@@ -37,6 +37,7 @@ impl Hierarchy {
     /// too short for two steps, or cannot be read; or if every node is blank.
     pub fn prediction(&self, layer: usize, source: &dyn Source) -> Result<Prediction> {
         let learned = self.transitions(layer)?;
+        let source = &self.on(source)?.source;
         let (below, pair) =
             (self.up_to(layer)?.at(Tap::Winners), along_time(2, self.input.axes, "transitions")?);
         for (index, shape) in shapes_of(source)? {

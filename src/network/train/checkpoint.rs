@@ -8,10 +8,12 @@ use serde_json::{Map, Value};
 use super::Trainer;
 use super::plan::{Plan, compare};
 use super::run::Place;
-use crate::atomic::AtomicFile;
-use crate::error::{Error, Result, counted, require};
+use crate::atomic::{AtomicFile, Lock};
+use crate::error::{Error, Result, require};
+use crate::network::input::Input;
 use crate::network::model_file::{Contents, read_model};
 use crate::network::patches::Patches;
+use crate::network::provenance::Provenance;
 use crate::network::{Hierarchy, Layer, LayerRecipe};
 
 /// Gives a copy of the layer that is learning, if it can be resumed from.
@@ -38,27 +40,18 @@ impl Stage {
 pub(in crate::network) struct Underway {
     /// Of the whole run.
     recipe: Map<String, Value>,
-    origin: Origin,
-    stage: Stage,
-}
-
-/// Checksums and counts of what a run learns from.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Origin {
-    samples: usize,
-    shapes: u32,
-    values: u32,
-    model: Option<u32>,
     frozen: usize,
+    stage: Stage,
 }
 
 /// Writes and reads the checkpoints of one run.
 pub(super) struct Keeper<'a> {
     trainer: &'a Trainer<'a>,
-    plan: &'a Plan,
-    /// Found when first needed, since that may take a pass over the data.
-    origin: Option<Origin>,
+    plan: &'a Plan<'a>,
+    provenance: Provenance,
+    /// Keeps another run from writing the same checkpoint.
+    _lock: Option<Lock>,
+    has_file: bool,
     /// The layers in the file, the last perhaps unfinished, or else those that need no saving.
     saved: (usize, Stage),
     started: Instant,
@@ -67,19 +60,21 @@ pub(super) struct Keeper<'a> {
 }
 
 impl<'a> Keeper<'a> {
-    pub fn new(trainer: &'a Trainer, plan: &'a Plan) -> Self {
+    pub fn new(trainer: &'a Trainer, plan: &'a Plan) -> Result<Self> {
         let (now, saved) = (Instant::now(), (plan.frozen, Stage::Finished));
         // A guess, so that a short run of a very large model does not spend its time writing.
         let bytes: f64 = plan.layout.needs.iter().map(|need| need.kept).sum();
-        Self {
+        Ok(Self {
             trainer,
             plan,
-            origin: None,
+            _lock: trainer.checkpoint.map(Lock::take).transpose()?,
+            provenance: plan.provenance(trainer.from)?,
+            has_file: false,
             saved,
             started: now,
             last: now,
             writing_took: Duration::from_secs_f64(bytes.min(1e12) / 1e9),
-        }
+        })
     }
 
     /// The layers to go on from, and how far the last has come.
@@ -88,48 +83,23 @@ impl<'a> Keeper<'a> {
             let trained = self.trainer.from.map_or(&[][..], Hierarchy::layers);
             return Ok((trained[..self.plan.frozen].to_vec(), Stage::Finished));
         };
-        let (contents, origin) = (read_model(path)?, self.origin()?);
         let (layers, stage) = self
-            .check(contents, origin)
+            .check(read_model(path)?)
             .map_err(|error| Error::file(path, format!("cannot be resumed: {error}")))?;
-        self.saved = (layers.len(), stage);
+        (self.saved, self.has_file) = ((layers.len(), stage), true);
         Ok((layers, stage))
     }
 
-    fn check(
-        &self,
-        Contents { hierarchy, underway, mut rest }: Contents,
-        own: Origin,
-    ) -> Result<(Vec<Layer>, Stage)> {
-        let Underway { recipe, origin, stage } = underway
+    fn check(&mut self, contents: Contents) -> Result<(Vec<Layer>, Stage)> {
+        const PLACE: &str = "in the checkpoint";
+        let Contents { is_current, hierarchy, underway, mut rest } = contents;
+        require(is_current, "file", "one from an earlier release", "one from this")?;
+        let Underway { recipe, frozen, stage } = underway
             .ok_or_else(|| Error::data("file", "found a finished model, expected a checkpoint"))?;
-        let as_saved = |what: &str| format!("{what} as in the checkpoint");
-        require(
-            own.samples == origin.samples,
-            "data",
-            counted(own.samples, "sample"),
-            as_saved(&origin.samples.to_string()),
-        )?;
-        require(
-            own.shapes == origin.shapes,
-            "data",
-            "samples of other shapes",
-            as_saved("the same"),
-        )?;
-        require(own.values == origin.values, "data", "other values", as_saved("the same"))?;
-        require(
-            own.model == origin.model,
-            "from",
-            "another start",
-            as_saved("the same model, or none,"),
-        )?;
-        require(
-            own.frozen == origin.frozen,
-            "freeze",
-            own.frozen,
-            as_saved(&origin.frozen.to_string()),
-        )?;
-        compare(&self.plan.recipe.to_tables(), &recipe, |_, _| true, "in the checkpoint")?;
+        self.plan.check_data(&mut self.provenance, self.trainer.from, &hierarchy, PLACE)?;
+        let own = self.plan.frozen;
+        require(own == frozen, "freeze", own, format!("{frozen} as {PLACE}"))?;
+        compare(&self.planned(), &recipe, |_, _| true, PLACE)?;
         self.plan.check_start(&hierarchy, stage == Stage::Finished)?;
 
         let Hierarchy { mut layers, .. } = hierarchy;
@@ -180,9 +150,15 @@ impl<'a> Keeper<'a> {
         result
     }
 
-    /// Brings any checkpoint up to the end, so that nothing is lost if the model cannot be written.
-    pub fn finish(&mut self, layers: &[Layer]) -> Result<()> {
-        if self.origin.is_some() { self.save(layers, &|| None) } else { Ok(()) }
+    /// The model. Any checkpoint is brought up to it, so that nothing is lost if it cannot be written.
+    pub fn finish(mut self, layers: Vec<Layer>) -> Result<Hierarchy> {
+        if self.trainer.checkpoint.is_some() {
+            self.complete_fingerprint()?;
+        }
+        if self.has_file {
+            self.save(&layers, &|| None)?;
+        }
+        Ok(self.model_of(layers))
     }
 
     fn save(&mut self, below: &[Layer], present: Present) -> Result<()> {
@@ -196,36 +172,40 @@ impl<'a> Keeper<'a> {
         top.iter()
             .try_for_each(Layer::check_finite)
             .map_err(|error| error.in_layer(below.len()))?;
-        let underway =
-            Underway { recipe: self.plan.recipe.to_tables(), origin: self.origin()?, stage };
+        self.complete_fingerprint()?;
+        let underway = Underway { recipe: self.planned(), frozen: self.plan.frozen, stage };
         let (began, mut layers) = (Instant::now(), below.to_vec());
         layers
             .extend(top.map(|top| Layer { recipe: top.recipe.clone().without_sublayers(), ..top }));
-        let hierarchy = Hierarchy {
-            seed: self.plan.recipe.seed,
-            input: self.plan.layout.input.clone(),
-            layers,
-        };
-        AtomicFile::write_bytes(path, &hierarchy.pack(Some(underway), stage.place().is_some()))?;
+        let bytes = self.model_of(layers).pack(Some(underway), stage.place().is_some());
+        AtomicFile::write_bytes(path, &bytes)?;
+        self.has_file = true;
         (self.saved, self.last, self.writing_took) = (reached, Instant::now(), began.elapsed());
         Ok(())
     }
 
-    fn origin(&mut self) -> Result<Origin> {
-        let Trainer { source, from, .. } = *self.trainer;
-        if self.origin.is_none() {
-            let (mut shapes, mut before, mut samples) = (crc32fast::Hasher::new(), None, 0);
-            for (count, shape) in source.shapes() {
-                if before.replace(shape) != Some(shape) {
-                    shapes.update(format!("{samples}: {shape};").as_bytes());
-                }
-                samples += count;
-            }
-            let model = from.map(|model| crc32fast::hash(&model.to_bytes()));
-            let (shapes, values, frozen) =
-                (shapes.finalize(), source.checksum()?, self.plan.frozen);
-            self.origin = Some(Origin { samples, shapes, values, model, frozen });
+    fn model_of(&self, layers: Vec<Layer>) -> Hierarchy {
+        let input = Input { provenance: self.provenance.clone(), ..self.plan.layout.input.clone() };
+        Hierarchy::new(self.plan.recipe.seed, input, layers)
+    }
+
+    /// Very large or slow data is asked for its checksum only by a run that could be resumed.
+    fn complete_fingerprint(&mut self) -> Result<()> {
+        let fingerprint = self.provenance.fingerprint.as_mut().expect("a run has one");
+        fingerprint.complete(&self.plan.source)
+    }
+
+    /// The planned recipe, with a checksum for any neighbourhoods, which may be too large for text.
+    fn planned(&self) -> Map<String, Value> {
+        let mut recipe = self.plan.recipe.clone();
+        let checksums: Vec<Option<u32>> = (recipe.layers.iter_mut())
+            .map(|layer| layer.node.neighbourhoods.take())
+            .map(|pools| Some(crc32fast::hash(bytemuck::cast_slice(&pools?.concat()))))
+            .collect();
+        let mut tables = recipe.to_tables();
+        for (at, checksum) in checksums.into_iter().enumerate() {
+            tables["layer"][at]["neighbourhoods"] = checksum.into();
         }
-        Ok(self.origin.expect("it has been found"))
+        tables
     }
 }

@@ -109,7 +109,8 @@ impl<'a> Trainer<'a> {
     ///
     /// # Errors
     /// As [`Hierarchy::train`]; if the recipe does not begin with the model's; or if the checkpoint
-    /// cannot be written, is damaged, or is of another recipe or other data.
+    /// cannot be written, is damaged, is in use by another run, or is of another recipe or other
+    /// data. With a model to start from, also as [`Hierarchy::on`].
     pub fn train(&self) -> Result<Hierarchy> {
         self.train_with(|_| ControlFlow::Continue(()))
     }
@@ -123,7 +124,7 @@ impl<'a> Trainer<'a> {
         mut progress: impl FnMut(Progress) -> ControlFlow<()> + Send,
     ) -> Result<Hierarchy> {
         let plan = Plan::new(self)?;
-        let mut keeper = Keeper::new(self, &plan);
+        let mut keeper = Keeper::new(self, &plan)?;
         let (mut layers, mut stage) = keeper.resume()?;
         while layers.len() < plan.layout.layers.len() || stage != Stage::Finished {
             // On a worker, the steps of a batch need not wake a thread to begin or to end.
@@ -132,8 +133,7 @@ impl<'a> Trainer<'a> {
             })?;
             stage = Stage::Finished;
         }
-        keeper.finish(&layers)?;
-        Ok(Hierarchy { seed: self.recipe.seed, input: plan.layout.input, layers })
+        keeper.finish(layers)
     }
 
     /// Checks all that can be checked before training, but for any checkpoint.
@@ -144,12 +144,13 @@ impl<'a> Trainer<'a> {
         Plan::new(self).map(drop)
     }
 
-    /// Checks that a finished model is of this recipe, and of data of this shape.
+    /// Checks that a finished model is of this recipe, this data and this start. One of format 1
+    /// knows only the shape of its data.
     ///
     /// # Errors
-    /// Names the first setting that differs.
+    /// Names the first thing that differs.
     pub fn check_result(&self, model: &Hierarchy) -> Result<()> {
-        Plan::new(self)?.check_result(model)
+        Plan::new(self)?.check_result(self.from, model)
     }
 
     /// Finishes the last of `layers` or, if its `stage` says that it is finished, adds the next.
@@ -163,7 +164,7 @@ impl<'a> Trainer<'a> {
     ) -> Result<()> {
         let index = layers.len() - usize::from(stage != Stage::Finished);
         let (recipe, Fields { patches: geometry, .. }) = &plan.layout.layers[index];
-        let (source, input) = (self.source, &plan.layout.input);
+        let (source, input) = (&plan.source, &plan.layout.input);
         let earlier = self.from.and_then(|model| model.layers.get(index));
         let (seed, features) = (layer_seed(self.recipe.seed, index), recipe.node.run_length());
         let total = features + sublayers::planned_draws(recipe).iter().sum::<usize>();

@@ -6,13 +6,17 @@ use super::Trainer;
 use crate::error::{Error, Result, counted, require};
 use crate::network::layout::Layout;
 use crate::network::memory::check_memory;
-use crate::network::{Hierarchy, LayerRecipe, Recipe};
+use crate::network::provenance::{Centring, Fingerprint, Provenance};
+use crate::network::{Hierarchy, Layer, LayerRecipe, Recipe};
+use crate::signal::Described;
 
 /// The settings that may change when a layer learns on.
 const OF_LEARNING: [&str; 7] =
     ["samples", "batch", "eta", "min_rate", "recruit", "passes", "tolerance"];
 
-pub(super) struct Plan {
+pub(super) struct Plan<'a> {
+    /// The caller's, with the model's columns and less its origin.
+    pub source: Described<'a>,
     pub layout: Layout,
     /// With the defaults that depend on the data decided.
     pub recipe: Recipe,
@@ -20,16 +24,31 @@ pub(super) struct Plan {
     pub frozen: usize,
 }
 
-impl Plan {
-    pub fn new(&Trainer { recipe, source, from, frozen, .. }: &Trainer) -> Result<Self> {
-        let layout = Layout::over(from.map(|model| &model.input), recipe, source)?;
+impl<'a> Plan<'a> {
+    pub fn new(&Trainer { recipe, source, from, frozen, .. }: &Trainer<'a>) -> Result<Self> {
+        let (layout, source) = match from {
+            Some(model) => {
+                let source = model.on(source)?.source;
+                (Layout::over(Some(&model.input), recipe, &source)?, source)
+            }
+            None => {
+                let mut layout = Layout::new(recipe, source)?;
+                let input = &mut layout.input;
+                let centring = Centring::of(&input.recipe, &layout.layers[0].0, input.axes);
+                input.provenance.origin = centring.map_or(Ok(None), |own| own.origin(source))?;
+                input.provenance.columns = source.columns().map(Vec::from);
+                input.check_provenance()?;
+                let source = input.conformed(source)?;
+                (layout, source)
+            }
+        };
         let layers = layout.layers.iter().map(|(layer, _)| layer.clone()).collect();
         let decided = Recipe { seed: recipe.seed, input: layout.input.recipe.clone(), layers };
         let (trained, depth) = (from.map_or(0, Hierarchy::depth), recipe.layers.len());
         let frozen = frozen.unwrap_or(if depth > trained { trained } else { 0 });
         let most = trained.min(depth - 1);
         require(frozen <= most, "freeze", frozen, format!("at most {}", counted(most, "layer")))?;
-        let plan = Self { layout, recipe: decided, frozen };
+        let plan = Self { source, layout, recipe: decided, frozen };
         if let Some(model) = from {
             require(
                 depth >= trained,
@@ -40,6 +59,7 @@ impl Plan {
             let mut given = plan.recipe.clone();
             given.input = recipe.input.clone();
             given.input.sample_rate = given.input.sample_rate.or(model.input.recipe.sample_rate);
+            given.input.sound |= model.input.recipe.sound;
             (given.seed, given.layers) = (model.seed, given.layers[..trained].to_vec());
             let is_fixed = |layer, key: &str| layer <= frozen || !OF_LEARNING.contains(&key);
             compare(
@@ -62,8 +82,45 @@ impl Plan {
         self.check_against(own, model, "in its layers")
     }
 
-    pub fn check_result(&self, model: &Hierarchy) -> Result<()> {
-        self.check_against(self.recipe.clone(), model, "in the finished model")
+    /// What the model is to know of the data.
+    pub fn provenance(&self, from: Option<&Hierarchy>) -> Result<Provenance> {
+        let input = &self.layout.input;
+        let learns_on = from.filter(|model| self.frozen < model.depth());
+        let start = learns_on.map(|model| crc32fast::hash(&model.to_bytes()));
+        let fingerprint = Some(Fingerprint::of(&self.source, start)?);
+        // Layers that hold levels in the data's units keep them as they learn on.
+        let kept = input.provenance.scale.filter(|_| from.is_some_and(Hierarchy::depends_on_scale));
+        let is_wanted = kept.is_none() && input.depends_on_scale(self.recipe.layers.iter());
+        let scale = if is_wanted { input.scale_of(&self.source)? } else { kept };
+        Ok(Provenance { scale, fingerprint, ..input.provenance.clone() })
+    }
+
+    pub fn check_result(&self, from: Option<&Hierarchy>, model: &Hierarchy) -> Result<()> {
+        const PLACE: &str = "in the finished model";
+        self.check_against(self.recipe.clone(), model, PLACE)?;
+        self.check_data(&mut self.provenance(from)?, from, model, PLACE)
+    }
+
+    /// Checks that a model or checkpoint is of the `own` data, and stands on the frozen layers.
+    pub fn check_data(
+        &self,
+        own: &mut Provenance,
+        from: Option<&Hierarchy>,
+        model: &Hierarchy,
+        place: &str,
+    ) -> Result<()> {
+        let saved = &model.input.provenance;
+        let (Some(fingerprint), Some(expected)) = (&mut own.fingerprint, &saved.fingerprint) else {
+            return Ok(());
+        };
+        fingerprint.complete(&self.source)?;
+        fingerprint.check(expected, place)?;
+        let same = format!("the same as {place}");
+        require(own.columns == saved.columns, "data", "columns of other names", &same)?;
+        require(own.origin == saved.origin, "data", "other values", &same)?;
+        let frozen = from.map_or(&[][..], |from| &from.layers[..self.frozen]);
+        let is_same = |(own, saved): (&Layer, &Layer)| own.node.features() == saved.node.features();
+        require(frozen.iter().zip(&model.layers).all(is_same), "from", "another start", same)
     }
 
     fn check_against(&self, own: Recipe, model: &Hierarchy, place: &str) -> Result<()> {

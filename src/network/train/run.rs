@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::checkpoint::{Present, Stage};
 use crate::error::{Result, require};
 use crate::kernel::norm;
-use crate::learn::Rule;
+use crate::learn::{Learner, Rule};
 use crate::network::patches::Patches;
 use crate::network::pool::{CropPool, Supply};
 use crate::network::schedule::{Schedule, Visit};
@@ -96,12 +96,15 @@ impl<'a> Run<'a> {
         node.finish(|drawn| watch(drawn, &|| None)).map_err(|error| error.in_layer(index))?;
         let mut score = None;
         if !held_out.is_empty() {
-            let pool = self.supply.fill(
+            let mut pool = self.supply.fill(
                 &held_out,
                 self.patches.clone(),
                 pool_seed(self.seeds, total - last),
             )?;
-            score = node.score(&pool);
+            // If every sample has a part in it, only the choice of their tiles is left to chance.
+            let by_sample = held_out.len() < self.supply.source.len();
+            let is_stacked = self.supply.input.can_stack();
+            score = pool.in_groups(by_sample, is_stacked, |pool, groups| node.score(pool, groups));
             node.learn(&pool, 0..last, &mut node.workspace());
         }
         let mut node = self.node.take().expect("it has started");
@@ -170,7 +173,12 @@ impl<'a> Run<'a> {
             self.measure_scale(&pool);
             pool.patches = self.patches.clone();
             match self.first_node(&pool) {
-                Ok(node) => {
+                Ok(mut node) => {
+                    if let Learner::Batch(rule) = &mut node.rule
+                        && self.patches.keeps_zeros()
+                    {
+                        rule.keep_zeros();
+                    }
                     self.node = Some(node);
                     return Ok(pool);
                 }

@@ -95,7 +95,11 @@ impl Section<'_> {
                 dt { "Field" } dd { (field) }
                 dt { "Inputs" } dd { (usage.offered) " drawn, " (usage.used) " not blank, " (usage.fired) " made a neuron fire" }
                 @if let Some(held_out) = layer.held_out() {
-                    dt { "Held out" } dd { (format!("cosine {:.4}, with {:.1}% of the squared length unexplained", held_out.cosine, 100.0 * held_out.error)) }
+                    dt { "Held out" } dd {
+                        (format!("cosine {:.4}", held_out.cosine))
+                        @if let Some(error) = held_out.cosine_standard_error { (format!(" ± {error:.4}")) }
+                        (format!(", with {:.1}% of the squared length unexplained", 100.0 * held_out.error))
+                    }
                 }
                 @if let Some(end) = node.convergence() {
                     dt { "Objective" } dd { (format!("{:.4} after {} passes; it {}", end.objective, end.passes, if end.converged { "converged" } else { "did NOT converge" })) }

@@ -41,7 +41,7 @@ pub(super) const MEASURES: &[Measure] = measures! {
         |neuron| Some(neuron.tuning.as_ref()?.selectivity);
     "f1_f0", Some("F1/F0"), "How much its response follows that grating's phase: 1.57 for a simple cell, 0 for a complex one.",
         |neuron| Some(neuron.tuning.as_ref()?.modulation);
-    "f2_f0", Some("F2/F0"), "The same at twice the rate, for a neuron that ignores the sign of contrast: 0.67 for one filter, near 0 for a pool.",
+    "f2_f0", Some("F2/F0"), "The same at twice the rate, which also shows the phase of a neuron that ignores the sign of contrast: 0.67 for one filter, near 0 for a pool.",
         |neuron| Some(neuron.tuning.as_ref()?.second_harmonic);
     "gabor_fit", Some("Gabor fit"), "The share of its picture's energy that the best Gabor function explains. Under 0.5 the fit means little.",
         |neuron| Some(neuron.gabor?.explained);

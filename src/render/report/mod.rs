@@ -5,6 +5,7 @@ mod measures;
 mod plot;
 mod samples;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -12,7 +13,8 @@ use maud::{DOCTYPE, PreEscaped, html};
 
 use self::layer::Section;
 use crate::atomic::AtomicFile;
-use crate::error::{Result, counted};
+use crate::error::{Error, Result, counted};
+use crate::io::Outputs;
 use crate::network::Hierarchy;
 use crate::signal::Source;
 use crate::task::Neuron;
@@ -113,10 +115,23 @@ impl Report {
     /// Writes the page, and the CSV beside it.
     ///
     /// # Errors
-    /// If either cannot be written.
+    /// If either cannot be written, or may not be replaced: see [`Outputs`].
     pub fn save(&self, page: impl AsRef<Path>) -> Result<()> {
+        self.save_under(page, &Outputs::default())
+    }
+
+    /// As [`Report::save`], told of the inputs and of whether to replace another's CSV.
+    ///
+    /// # Errors
+    /// As [`Report::save`].
+    pub fn save_under(&self, page: impl AsRef<Path>, outputs: &Outputs) -> Result<()> {
+        let csv = Self::csv_path(&page);
+        outputs.check_named(page.as_ref())?;
+        outputs.check_derived([csv.as_path()])?;
+        let mut list = AtomicFile::create(&csv)?;
+        list.write_all(self.csv.as_bytes()).map_err(Error::writing(&csv))?;
         AtomicFile::write_bytes(&page, self.html.as_bytes())?;
-        AtomicFile::write_bytes(Self::csv_path(page), self.csv.as_bytes())
+        list.commit_beside(page.as_ref())
     }
 }
 

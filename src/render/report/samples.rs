@@ -54,10 +54,11 @@ pub(super) fn reconstructions(
     layer: usize,
     Examples { source, caption }: Examples,
 ) -> Result<Markup> {
+    let source = &hierarchy.on(source)?.source;
     let shown = source.len().min(RECONSTRUCTED);
     let draw = |at: usize| {
         let index = at * source.len() / shown;
-        let rebuilt = hierarchy.reconstruct(layer, &excerpt(hierarchy, layer, source, index)?)?;
+        let rebuilt = hierarchy.rebuild(layer, excerpt(hierarchy, layer, source, index)?)?;
         let energy: f64 = rebuilt.input.values.iter().map(|&value| f64::from(value).powi(2)).sum();
         let error = 100.0 * rebuilt.squared_error() / energy.max(f64::MIN_POSITIVE);
         let picture = png_url(&Mosaic::of_groups(&[rebuilt.input, rebuilt.output], 2)?);

@@ -62,6 +62,7 @@ impl Features {
 
     /// The preprocessed input, averaged over a grid that every sample can fill.
     pub fn of_input(hierarchy: &Hierarchy, source: &dyn Source) -> Result<Self> {
+        let source = &hierarchy.on(source)?.source;
         let shapes =
             (0..source.len()).map(|index| hierarchy.preprocessed_shape(source.shape(index)));
         let smallest = shapes.reduce(|a, b| {

@@ -7,6 +7,7 @@ use crate::io::{Dataset, Part};
 use crate::limits;
 use crate::random::{self, Shuffle};
 use crate::signal::Source;
+use crate::task::Classes;
 
 /// The folds of a cross-validation.
 const FOLDS: usize = 5;
@@ -16,18 +17,37 @@ const ENOUGH_FOR_ONE_PART: usize = 5000;
 
 /// Each sample's class, and how samples are held out to be scored.
 ///
-/// Unless a test part or groups are given, every sample is scored once, in five folds.
+/// Unless a test part or groups are given, every sample is scored once, in five folds. Samples
+/// with no label play no part: see [`Classes`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Labels {
     pub(super) classes: Vec<String>,
+    /// 0 for a sample with no label.
     pub(super) class_of: Vec<usize>,
-    holdout: Holdout,
+    labelled: Vec<usize>,
+    notes: Vec<String>,
+    division: Division,
+}
+
+/// How the samples that are scored are kept from the classifier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Holdout {
+    /// Each is in one of five folds, which are left out in turn.
+    Folds,
+    /// Each group is left out in turn.
+    Groups,
+    /// They are the validation part of data that has no test part.
+    Validation,
+    /// They are the test part.
+    Test,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Holdout {
+enum Division {
     Folds,
-    Test(Vec<bool>),
+    Part(Holdout, Vec<bool>),
     Groups(Vec<usize>),
 }
 
@@ -55,7 +75,7 @@ impl Labels {
     /// # Errors
     /// If there are fewer than two classes, or more than [`limits::CLASSES`].
     pub fn new(labels: &[impl AsRef<str>]) -> Result<Self> {
-        let (classes, class_of) = numbered(labels);
+        let Classes { names: classes, of_sample, notes } = Classes::of(labels);
         let found = if classes.len() == 1 {
             "1 class".into()
         } else {
@@ -67,10 +87,12 @@ impl Labels {
             found,
             format!("2 to {}", limits::CLASSES),
         )?;
-        Ok(Self { classes, class_of, holdout: Holdout::Folds })
+        let labelled = (0..labels.len()).filter(|&index| of_sample[index].is_some()).collect();
+        let class_of = of_sample.into_iter().map(Option::unwrap_or_default).collect();
+        Ok(Self { classes, class_of, labelled, notes, division: Division::Folds })
     }
 
-    /// A data set's own labels, and its test part if it has one.
+    /// A data set's own labels, and its [held-out part](Dataset::held_out) if it has one.
     ///
     /// # Errors
     /// If a sample has no label, or as [`Labels::new`] and [`Labels::with_test`].
@@ -80,9 +102,19 @@ impl Labels {
             data.label(index).ok_or_else(|| Error::data(data.name(index), problem))
         };
         let labels = Self::new(&(0..data.len()).map(label).collect::<Result<Vec<_>>>()?)?;
-        let is_test: Vec<bool> =
-            (0..data.len()).map(|index| data.part_of(index) == Some(Part::Test)).collect();
-        if is_test.contains(&true) { labels.with_test(&is_test) } else { Ok(labels) }
+        labels.with_parts_of(data)
+    }
+
+    /// Scores the [held-out part](Dataset::held_out) of `data`, if it has one.
+    ///
+    /// # Errors
+    /// As [`Labels::with_test`].
+    pub fn with_parts_of(self, data: &Dataset) -> Result<Self> {
+        match data.held_out() {
+            Some((Part::Test, is_test)) => self.with_part(Holdout::Test, &is_test),
+            Some((_, is_test)) => self.with_part(Holdout::Validation, &is_test),
+            None => Ok(self),
+        }
     }
 
     /// Scores the samples for which `is_test` is true, and learns from the others.
@@ -90,9 +122,14 @@ impl Labels {
     /// # Errors
     /// If the length is wrong, either part is empty, or a class is only in the test part.
     pub fn with_test(self, is_test: &[bool]) -> Result<Self> {
+        self.with_part(Holdout::Test, is_test)
+    }
+
+    fn with_part(self, part: Holdout, is_test: &[bool]) -> Result<Self> {
         self.check_length("test", is_test.len())?;
-        require(is_test.contains(&true), "test", "no test samples", "some")?;
-        let labels = Self { holdout: Holdout::Test(is_test.into()), ..self };
+        let has_some = self.labelled.iter().any(|&index| is_test[index]);
+        require(has_some, "test", "no test samples with a label", "some")?;
+        let labels = Self { division: Division::Part(part, is_test.into()), ..self };
         let learned: BTreeSet<usize> =
             labels.training().into_iter().map(|index| labels.class_of[index]).collect();
         match (0..labels.classes.len()).find(|class| !learned.contains(class)) {
@@ -120,7 +157,9 @@ impl Labels {
             counted(names.len(), "group"),
             format!("2 to {}", limits::GROUPS),
         )?;
-        Ok(Self { holdout: Holdout::Groups(group_of), ..self })
+        let groups = BTreeSet::from_iter(self.labelled.iter().map(|&index| group_of[index]));
+        require(groups.len() > 1, "groups", "labels in only one", "them in at least 2")?;
+        Ok(Self { division: Division::Groups(group_of), ..self })
     }
 
     pub(super) fn check_length(&self, key: &str, len: usize) -> Result<()> {
@@ -132,12 +171,27 @@ impl Labels {
         )
     }
 
-    /// How samples are held out, in words.
+    /// What a user should know about the labels, a sentence each.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// How samples are held out.
+    pub fn holdout(&self) -> Holdout {
+        match self.division {
+            Division::Folds => Holdout::Folds,
+            Division::Part(part, _) => part,
+            Division::Groups(_) => Holdout::Groups,
+        }
+    }
+
+    /// The same, in words.
     pub fn describe(&self) -> String {
-        match &self.holdout {
+        match self.holdout() {
             Holdout::Folds => format!("{FOLDS}-fold cross-validation"),
-            Holdout::Test(_) => "the test part".into(),
-            Holdout::Groups(_) => {
+            Holdout::Validation => "the validation part".into(),
+            Holdout::Test => "the test part".into(),
+            Holdout::Groups => {
                 format!("each of {} left out in turn", counted(self.splits(0).len(), "group"))
             }
         }
@@ -146,27 +200,29 @@ impl Labels {
     /// The samples that are ever learned from.
     pub(super) fn training(&self) -> Vec<usize> {
         let is_test =
-            |index: usize| matches!(&self.holdout, Holdout::Test(is_test) if is_test[index]);
-        (0..self.class_of.len()).filter(|&index| !is_test(index)).collect()
+            |index: usize| matches!(&self.division, Division::Part(_, is_test) if is_test[index]);
+        self.labelled.iter().copied().filter(|&index| !is_test(index)).collect()
     }
 
     pub(super) fn splits(&self, seed: u64) -> Vec<Split> {
-        let all = Vec::from_iter(0..self.class_of.len());
-        match &self.holdout {
-            Holdout::Folds => by_fold(&all, &self.stratified(&all, FOLDS, seed)),
-            Holdout::Test(is_test) => vec![Split {
+        let all = &self.labelled;
+        match &self.division {
+            Division::Folds => by_fold(all, &self.stratified(all, FOLDS, seed)),
+            Division::Part(_, is_test) => vec![Split {
                 train: self.training(),
-                test: all.into_iter().filter(|&index| is_test[index]).collect(),
+                test: all.iter().copied().filter(|&index| is_test[index]).collect(),
             }],
-            Holdout::Groups(group_of) => by_fold(&all, group_of),
+            Division::Groups(group_of) => {
+                by_fold(all, &Vec::from_iter(all.iter().map(|&index| group_of[index])))
+            }
         }
     }
 
     /// Divides some training samples, to choose a penalty by. Groups stay whole.
     pub(super) fn validation_splits(&self, train: &[usize], seed: u64) -> Vec<Split> {
         let is_large = train.len() >= ENOUGH_FOR_ONE_PART;
-        let of_groups = match &self.holdout {
-            Holdout::Groups(group_of) => by_fold(
+        let of_groups = match &self.division {
+            Division::Groups(group_of) => by_fold(
                 train,
                 &train.iter().map(|&index| group_of[index] % FOLDS).collect::<Vec<_>>(),
             ),

@@ -13,10 +13,10 @@ use ndarray::Array2;
 
 use self::classifier::{Classifier, Problem};
 use self::features::Features;
-pub use self::labels::Labels;
+pub use self::labels::{Holdout, Labels};
 pub use self::loss::Loss;
 use self::sketch::Sketch;
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::network::{Encoding, Hierarchy};
 use crate::signal::{Source, Subset};
 
@@ -57,7 +57,7 @@ pub struct Probe<'a> {
     pub penalty: Option<f64>,
     /// Decides the folds and the validation part.
     pub seed: u64,
-    /// Ends the work with [`Error::Cancelled`](crate::Error::Cancelled) once it is set.
+    /// Ends the work with [`Error::Cancelled`] once it is set.
     pub stop: Option<&'a AtomicBool>,
 }
 
@@ -153,6 +153,18 @@ impl<'a> Probe<'a> {
         })
     }
 
+    /// A control's score or, if its features cannot be made or are all alike, the reason. One
+    /// that fails does not stop the others.
+    ///
+    /// # Errors
+    /// If the data cannot be read, or the work is cancelled.
+    pub fn try_control(&self, control: Control) -> Result<Result<Score, String>> {
+        match self.score_control(control) {
+            Err(error @ (Error::Setting { .. } | Error::Data { .. })) => Ok(Err(error.to_string())),
+            other => other.map(Ok),
+        }
+    }
+
     fn score_on(&self, features: impl FnOnce() -> Result<Features>) -> Result<Score> {
         let Self { labels: Labels { classes, class_of, .. }, loss, stop, .. } = *self;
         self.labels.check_length("data", self.source.len())?;
@@ -160,7 +172,13 @@ impl<'a> Probe<'a> {
             require((1e-12..=1e12).contains(&penalty), "penalty", penalty, "1e-12 to 1e12")
         })?;
         let training = self.labels.training();
-        let features = features()?.standardise(&training);
+        let features = features()?;
+        if training.iter().all(|&index| features.rows.row(index) == features.rows.row(training[0]))
+        {
+            let problem = "every sample has the same, so there is nothing to classify by";
+            return Err(Error::data("features", problem));
+        }
+        let features = features.standardise(&training);
         let problem = Problem {
             features: &features,
             sketch: Sketch::new(&features, &training)?,

@@ -11,7 +11,7 @@ use super::canvas::{self, Canvas, Image, Pixel, with_channels};
 use super::clipping::Bounds;
 use super::colour::Opponents;
 use super::groups::{Grouping, Groups};
-use super::noise;
+use super::noise::Noise;
 use super::tiles::Tile;
 use super::watch::Watch;
 use crate::error::{Result, require};
@@ -78,6 +78,9 @@ pub struct Denoised<I> {
     pub image: I,
     /// The noise's standard deviation, as given or as estimated: the root mean square over channels.
     pub sigma: f64,
+    /// Whether the estimate found too little noise to trust: none, or far less than the flattest
+    /// parts hold at lower frequencies. The image is then clean, or its noise is not white.
+    pub is_doubtful: bool,
 }
 
 impl Denoiser<'_> {
@@ -93,8 +96,8 @@ impl Denoiser<'_> {
         let noisy = with_channels(image.view())?;
         self.check(&noisy)?;
         let mut image = image.to_owned();
-        let sigma = self.run(&noisy, &mut with_channels(image.view_mut())?)?;
-        Ok(Denoised { image, sigma })
+        let (sigma, is_doubtful) = self.run(&noisy, &mut with_channels(image.view_mut())?)?;
+        Ok(Denoised { image, sigma, is_doubtful })
     }
 
     /// Denoises a picture, and leaves its opacity as it is.
@@ -104,8 +107,8 @@ impl Denoiser<'_> {
     pub fn denoise_picture(&self, noisy: &Picture) -> Result<Denoised<Picture>> {
         self.check(noisy)?;
         let mut image = noisy.clone();
-        let sigma = self.run(noisy, &mut image)?;
-        Ok(Denoised { image, sigma })
+        let (sigma, is_doubtful) = self.run(noisy, &mut image)?;
+        Ok(Denoised { image, sigma, is_doubtful })
     }
 
     /// The standard deviation of the white noise in an image, in its own units.
@@ -124,14 +127,15 @@ impl Denoiser<'_> {
         canvas::check(image, |_, _| true, "inpaint such pixels first")
     }
 
-    /// The size of the noise, and how it is shared among the channels.
-    fn noise(&self, image: &dyn Image, bounds: &[Bounds]) -> (f64, Opponents) {
+    /// The size of the noise, how it is shared among the channels, and whether that is in doubt.
+    fn noise(&self, image: &dyn Image, bounds: &[Bounds]) -> (f64, Opponents, bool) {
         let [height, width, channels] = image.dims();
         let Some(sigma) = self.sigma else {
-            let covariance = noise::covariance(image, bounds);
+            let Noise { covariance, is_doubtful } = Noise::of(image, bounds);
             return (
                 covariance.diag().mean().expect("there are channels").sqrt(),
                 Opponents::new(1.0, &covariance),
+                is_doubtful,
             );
         };
         let is_grey = |(y, x)| {
@@ -140,17 +144,17 @@ impl Denoiser<'_> {
         let is_grey = channels > 1 && ndarray::indices((height, width)).into_iter().all(is_grey);
         let correlation =
             if is_grey { Array2::ones((channels, channels)) } else { Array2::eye(channels) };
-        (sigma, Opponents::new(sigma, &correlation))
+        (sigma, Opponents::new(sigma, &correlation), false)
     }
 
-    /// Overwrites `output`, which starts as a copy of `image`. Returns σ.
-    fn run(&self, image: &dyn Image, output: &mut dyn Canvas) -> Result<f64> {
+    /// Overwrites `output`, which starts as a copy of `image`. Returns σ, and whether that is in doubt.
+    fn run(&self, image: &dyn Image, output: &mut dyn Canvas) -> Result<(f64, bool)> {
         let [height, width, channels] = image.dims();
         let model = self.model.map(|model| Atoms::of_model(model, [height, width])).transpose()?;
         let bounds = bounds(image);
-        let (sigma, opponents) = self.noise(image, &bounds);
+        let (sigma, opponents, is_doubtful) = self.noise(image, &bounds);
         if sigma == 0.0 {
-            return Ok(sigma);
+            return Ok((sigma, is_doubtful));
         }
         let tiles = Tile::all([height, width]);
         for (number, tile) in tiles.iter().enumerate() {
@@ -179,7 +183,7 @@ impl Denoiser<'_> {
                 }
             });
         }
-        Ok(sigma)
+        Ok((sigma, is_doubtful))
     }
 
     /// Planes with their noise, of unit variance, removed.
