@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 
 import dask.array as da
@@ -13,7 +15,7 @@ from striate import _dask, _shards
 @pytest.fixture(scope="module")
 def client():
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, **_dask.ON_LOOPBACK) as cluster,
         Client(cluster) as client,
     ):
         yield client
@@ -99,3 +101,32 @@ def test_a_short_fit_is_one_task_and_bad_rows_are_named(client):
         model.fit(X)
     with pytest.raises(ValueError, match="mask"):
         striate.DictionaryLearning(3).fit(X, mask=np.ones(20, bool))
+
+
+def test_a_lazy_result_is_of_the_model_as_it_was():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2000, 6))
+    model = striate.SphericalClustering(4).partial_fit(X)
+    before, lazy = model.predict(X), model.predict(da.from_array(X, chunks=(500, 6)))
+    model.partial_fit(rng.random((20_000, 6)))
+    assert (model.predict(X) != before).any()
+    assert (lazy.compute(scheduler="threads") == before).all()
+
+
+def test_doubles_far_from_zero_are_centred_on_the_cluster(client):
+    rng = np.random.default_rng(0)
+    planted = rng.laplace(size=(8000, 4))
+    X = da.from_array(0.01 * planted @ rng.standard_normal((4, 4)) + 1e6, chunks=(1000, 4))
+    sources = striate.ICA(random_state=0).fit(X).transform(X).compute()
+    assert np.abs(np.corrcoef(planted.T, sources.T)[:4, 4:]).max(axis=1).min() > 0.99
+
+
+def test_with_no_client_nothing_listens_beyond_loopback():
+    script = """
+import sys, dask.array, striate
+bound = []
+sys.addaudithook(lambda event, given: event == "socket.bind" and bound.append(given[1][0]))
+striate.SphericalClustering(3, n_draws=1000).fit(dask.array.random.random((500, 4)))
+assert set(bound) == {"127.0.0.1"}, bound
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -3,16 +3,30 @@
 mod data;
 mod jobs;
 mod lateral;
+mod other_data;
+mod outputs;
 mod restore;
 mod resume;
+mod scoring;
 mod train;
 
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use striate::Source;
-use striate::io::{Dataset, ReadOptions};
+use striate::io::{Dataset, NpyWriter, ReadOptions};
+use striate::ndarray::{Axis, aview1};
 use tempfile::TempDir;
+
+/// A file of the project's.
+fn shipped(name: &str) -> Vec<u8> {
+    std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
+}
+
+/// The lines of iris, the first being its header.
+fn iris() -> Vec<String> {
+    String::from_utf8(shipped("data/tables/iris.csv")).unwrap().lines().map(String::from).collect()
+}
 
 /// A folder to work in, with two photographs of different sizes in `photos`.
 struct Desk(TempDir);
@@ -39,6 +53,17 @@ impl Desk {
     fn array(&self, name: &str) -> Vec<Vec<f32>> {
         let data = Dataset::open(&[self.path(name)], &ReadOptions::default()).unwrap();
         (0..data.len()).map(|row| data.read(row).unwrap().values().to_vec()).collect()
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), bytes).unwrap();
+    }
+
+    fn write_array(&self, name: &str, shape: &[usize], values: &[f32]) {
+        let mut writer = NpyWriter::create(self.path(name), shape).unwrap();
+        writer.write(aview1(values).insert_axis(Axis(0))).unwrap();
+        writer.finish().unwrap();
     }
 
     fn command(&self, arguments: &str) -> assert_cmd::Command {

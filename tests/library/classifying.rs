@@ -4,13 +4,13 @@ use ndarray::{Array2, Array3, Array4, Axis, Ix3, s};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use striate::io::Dataset;
-use striate::task::{Control, Labels, Loss, Probe};
+use striate::task::{Control, Holdout, Labels, Loss, Probe, TableClusterer};
 use striate::{
     ArraySource, Hierarchy, LayerRecipe, LocalPool, NodeRecipe, OnlineHierarchy, Output, Recipe,
     Sample, Source,
 };
 
-use crate::support::{assert_close, assert_refused, normal, on_threads};
+use crate::support::{assert_close, assert_refused, iris, normal, on_threads, shipped};
 
 fn layer(neurons: usize) -> LayerRecipe {
     NodeRecipe { samples: Some(2000), ..NodeRecipe::spherical(neurons) }.into()
@@ -228,4 +228,43 @@ fn labels_that_cannot_be_scored_are_refused() {
         Recipe::from_toml("[[layer]]\npool_size = 3"),
         &["layer1.pool_size", "no effect"],
     );
+}
+
+#[test]
+fn rows_with_no_label_are_not_scored_and_equal_numbers_are_one_class() {
+    let spelt = |row: usize| match row % 4 {
+        0 => format!("{}", row / 50),
+        1 => format!("{}.0", row / 50),
+        2 => String::new(),
+        _ => ["NA", "nan", "?"][row % 3].into(),
+    };
+    let (names, data) = (Vec::from_iter((0..150).map(spelt)), iris());
+    let (model, labels) =
+        (train(&[NodeRecipe::ica(4).into()], &data), Labels::new(&names).unwrap());
+    let score = Probe::new(&model, &data, &labels).score().unwrap();
+    assert!(score.classes == ["0", "1", "2"] && score.confusion.sum() == 76 && score.error < 0.25);
+    assert!(
+        score.predictions.iter().enumerate().all(|(row, taken)| taken.is_some() == (row % 4 < 2))
+    );
+    assert!(labels.notes()[0].contains("74 samples") && labels.holdout() == Holdout::Folds);
+
+    let table = striate::io::Table::read(shipped("tables/iris.csv"), &Default::default()).unwrap();
+    let clusterer = TableClusterer::new(table.values.view(), 3).unwrap();
+    assert!(clusterer.accuracy(&names, 1, 0).unwrap().mean > 0.8);
+
+    let labels = Labels::new(&["cat", "Cat", "cat ", "-", "none"]).unwrap();
+    assert!(labels.notes().len() == 1 && labels.notes()[0].contains("only in case or spaces"));
+}
+
+#[test]
+fn a_control_with_empty_codes_leaves_the_others_their_scores() {
+    let (data, mut layers) = (iris(), [NodeRecipe::lasso(4, 0.01).into(), layer(3)]);
+    layers[0].node.samples = Some(2000);
+    let (model, labels) = (train(&layers, &data), Labels::of(&data).unwrap());
+    let probe = Probe::new(&model, &data, &labels);
+    assert!(probe.try_control(Control::Input).unwrap().unwrap().error < 0.1);
+    let flat = vec![Sample::new(ndarray::aview1(&[5.0, 3.0, 1.0, 1.0])).unwrap(); 150];
+    let probe = Probe::new(&model, &flat, &labels);
+    assert_refused(probe.score(), &["every sample has the same"]);
+    assert!(probe.try_control(Control::Untrained).unwrap().is_err());
 }

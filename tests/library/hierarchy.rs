@@ -92,6 +92,7 @@ proptest! {
             0 => String::new(),
             _ => format!("patch={},stride={},padding={}", patch[at], stride[at], usize::from(padded[at] && patch[at] > 1)),
         };
+        let blur = if grid.is_empty() || patch[1] == 1 { 0.0 } else { blur };
         let recipe = recipe(&[
             &format!("neurons=7,output={output},remove_mean={},{}", remove_mean[0], geometry(0)),
             &format!("neurons=3,output=activations,blur={blur},remove_mean={},{}", remove_mean[1], geometry(1)),

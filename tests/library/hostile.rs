@@ -1,11 +1,13 @@
 //! Files and settings that must give a result or an error, and never a panic or NaN.
 
+use std::cell::RefCell;
 use std::path::Path;
 
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
-use proptest::test_runner::RngSeed;
-use striate::{Hierarchy, Recipe, Sample};
+use proptest::test_runner::{RngSeed, TestRunner};
+use striate::render::Mosaic;
+use striate::{Error, Hierarchy, Recipe, Sample};
 
 use crate::exercise;
 use crate::support::{assert_refused, normal};
@@ -76,49 +78,72 @@ const EXTRAS: &[&str] = &[
 
 fn layer() -> impl Strategy<Value = String> {
     let patch = select(&["", "patch=1", "patch=2", "patch=3"][..]);
-    let sizes = (1..6usize, select(&[1, 40, 300][..]), patch);
+    let sizes = (1..6usize, select(&[1, 40, 300, 300][..]), patch);
     (select(RULES), sizes, subsequence(EXTRAS, 0..3)).prop_map(
         |(rule, (neurons, samples, patch), extras)| {
-            format!("{rule},neurons={neurons},samples={samples},{patch},{}", extras.join(","))
+            // A field's neurons follow from its other settings.
+            let neurons =
+                if rule.contains("field") { String::new() } else { format!("neurons={neurons}") };
+            format!("{rule},{neurons},samples={samples},{patch},{}", extras.join(","))
         },
     )
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(0),
-        failure_persistence: None,
-        cases: 3 * ProptestConfig::default().cases,
-        ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn any_recipe_on_any_data_gives_a_finite_model_or_an_error(
-        layers in prop::collection::vec(layer(), 1..3),
-        shape in prop::collection::vec(1..8usize, 1..5),
-        count in select(&[1, 2, 30][..]),
-        scale in select(&[1.0f32, 1.0, 1.0, 0.0, 1e-37, 1e-20, 1e15, 1e25, 3e38][..]),
-        kind in 0..4,
-    ) {
-        let sample = |seed| {
+/// Samples of some shape, number, scale and kind.
+fn data() -> impl Strategy<Value = Vec<Sample>> {
+    let side = prop_oneof![1 => 1..4usize, 4 => 4..9usize];
+    let count = select(&[1, 2, 30, 30, 30, 30][..]);
+    let scale = prop_oneof![Just(1.0f32), select(&[0.0, 1e-37, 1e-20, 1e15, 1e25, 3e38][..])];
+    (prop::collection::vec(side, 1..5), count, scale, 0..4).prop_map(
+        |(shape, count, scale, kind)| {
             let shaped = |value: f32| match kind {
                 0 => value / 6.0,
                 1 => f32::from(value > 1.5),
                 2 => value.signum(),
-                _ => if value > 2.0 { 1.0 } else { 1e-25 * value },
+                _ if value > 2.0 => 1.0,
+                _ => 1e-25 * value,
             };
-            Sample::new(normal(&shape[..], seed).mapv(|value| scale * shaped(value)).view()).unwrap()
-        };
-        let (data, mut recipe) = (Vec::from_iter((0..count).map(sample)), Recipe::default());
+            let values = |seed| normal(&shape[..], seed).mapv(|value| scale * shaped(value));
+            (0..count).map(|seed| Sample::new(values(seed).view()).unwrap()).collect()
+        },
+    )
+}
+
+#[test]
+fn any_recipe_on_any_data_gives_a_finite_model_or_an_error() {
+    let config = ProptestConfig {
+        rng_seed: RngSeed::Fixed(0),
+        failure_persistence: None,
+        cases: 4 * ProptestConfig::default().cases,
+        ..ProptestConfig::default()
+    };
+    let (cases, trained) = (config.cases as usize, RefCell::new(Vec::new()));
+    let strategy = (prop::collection::vec(layer(), 1..3), data());
+    let outcome = TestRunner::new(config).run(&strategy, |(layers, data)| {
+        let mut recipe = Recipe::default();
         layers.iter().for_each(|layer| recipe.push_layer(layer).unwrap());
-        if let Ok(model) = Hierarchy::train(&recipe, &data) {
-            let opened = Hierarchy::from_bytes(&model.to_bytes());
-            prop_assert!(opened.is_ok(), "{opened:?}");
-            if let Ok(codes) = model.encode(&data) {
-                prop_assert!(codes.iter().all(|value| value.is_finite()));
-            }
-            let _ = model.reconstruct(model.depth(), &data[0]);
-            let _ = striate::render::Mosaic::of_layer(&model, model.depth()).map(|mosaic| mosaic.to_png());
+        let Ok(model) = Hierarchy::train(&recipe, &data) else { return Ok(()) };
+        trained.borrow_mut().push(layers[0].clone());
+        let opened = Hierarchy::from_bytes(&model.to_bytes());
+        prop_assert!(opened.is_ok(), "{opened:?}");
+        match model.encode(&data) {
+            Ok(codes) => prop_assert!(codes.iter().all(|value| value.is_finite())),
+            Err(error) => prop_assert!(!matches!(error, Error::OtherScale { .. }), "{error}"),
         }
+        let _ = model.reconstruct(model.depth(), &data[0]);
+        let _ = model.predict(&data, Default::default());
+        let _ = model.output(1, &data[0]).and_then(|output| model.decode(1, &output));
+        let _ = Mosaic::of_layer(&model, model.depth()).map(|mosaic| mosaic.to_png());
+        Ok(())
+    });
+    outcome.unwrap();
+    // Refusing everything would pass the rest.
+    let trained = trained.into_inner();
+    assert!(4 * trained.len() > cases, "only {} of {cases} trained", trained.len());
+    for rule in RULES {
+        assert!(
+            trained.iter().any(|layer| layer.starts_with(&format!("{rule},"))),
+            "no {rule} trained"
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! The public API against independent answers. One binary, because each takes long to link.
 
+mod agreement;
 mod classifying;
 mod coding;
 mod completion;
@@ -12,14 +13,19 @@ mod ica;
 mod ica_above;
 mod ica_layers;
 mod long_runs;
+mod measures;
 mod model_file;
+mod other_data;
+mod outputs;
 mod reading;
 mod recipe;
 mod reconstruction;
 mod report;
 mod restore;
+mod settings;
 mod spherical;
 mod stream;
 mod support;
 mod tables;
 mod temporal;
+mod units;

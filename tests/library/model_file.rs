@@ -1,16 +1,10 @@
-use std::path::{Path, PathBuf};
-
 use ndarray::Array2;
 use serde_json::Value;
 use striate::io::{Dataset, ReadOptions};
-use striate::{Hierarchy, Sample, Source};
+use striate::{Hierarchy, Node, NodeRecipe, Recipe, Sample, Source, Trainer};
 
 use crate::hierarchy::recipe;
 use crate::support::*;
-
-fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
-}
 
 fn holds(new: &Value, old: &Value) -> bool {
     match old {
@@ -30,6 +24,7 @@ fn the_format_1_sample_opens_whole_and_gives_its_codes() {
         let mut description: Value =
             header.metadata().as_ref().unwrap()["striate"].parse().unwrap();
         description["checksum"].take();
+        description["format"].take();
         (description, &file[8 + length..])
     });
     assert!(old_tensors == new_tensors && holds(&new, &old), "{old:#} {new:#}");
@@ -43,6 +38,50 @@ fn the_format_1_sample_opens_whole_and_gives_its_codes() {
     for (index, code) in codes.rows().into_iter().enumerate() {
         assert_close(&code.into_dyn(), &expected.read(index).unwrap().view(), 1e-3);
     }
+}
+
+/// Each was written by the release of its format, with the codes that it gave for the first 20 of
+/// its data: the built-in digits, or else iris.
+#[test]
+fn models_of_every_rule_and_format_give_the_codes_that_they_gave() {
+    let (digits, iris) = (Dataset::digits(), iris());
+    let mut opened = 0;
+    for entry in fixture("models").read_dir().unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().unwrap() != "safetensors" {
+            continue;
+        }
+        let model = Hierarchy::load(&path).unwrap();
+        let data = if model.sample_shape().grid().is_empty() { &iris } else { &digits };
+        let expected =
+            Dataset::open(&[path.with_extension("npy")], &ReadOptions::default()).unwrap();
+        let expected = Vec::from_iter(
+            expected.read_all().unwrap().iter().flat_map(|row| row.values().to_vec()),
+        );
+        let again = Hierarchy::from_bytes(&model.to_bytes()).unwrap();
+        assert_eq!(again.recipe(), model.recipe());
+        for model in [&model, &again] {
+            let codes = model.encoder(data, Default::default()).unwrap().rows(0..20).unwrap();
+            assert_close(&codes.flatten(), &ndarray::aview1(&expected), 1e-3);
+        }
+        // Its recipe is one that this release trains by.
+        let recipe = Recipe::from_toml(&model.recipe().to_toml()).unwrap();
+        Trainer { from: Some(&model), ..Trainer::new(&recipe, data) }.check().unwrap();
+        opened += 1;
+    }
+    assert_eq!(opened, 7);
+}
+
+#[test]
+fn neighbourhoods_too_large_for_a_header_are_saved() {
+    let mut pools = normal((8192, 660), 0).abs();
+    pools.mapv_inplace(|weight| weight + 0.001);
+    let recipe = NodeRecipe { passes: Some(1), ..NodeRecipe::with_neighbourhoods(pools.view()) };
+    let start = Array2::eye(660);
+    let go_on = |_| std::ops::ControlFlow::Continue(());
+    let node = Node::fit_with(&recipe, normal((768, 660), 1).view(), 0, Some(start.view()), go_on);
+    let loaded = Hierarchy::from_bytes(&Hierarchy::from(node.unwrap()).to_bytes()).unwrap();
+    assert!(loaded.layers()[0].node().pools().unwrap() == pools);
 }
 
 #[test]

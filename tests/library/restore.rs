@@ -7,7 +7,7 @@ use striate::io::{Dataset, Picture};
 use striate::task::{Denoiser, Inpainter};
 use striate::{Error, Hierarchy, LayerRecipe, NodeRecipe, Recipe, Sample, Source};
 
-use crate::support::{assert_close, assert_refused, normal, on_threads, other_layouts};
+use crate::support::{assert_close, assert_refused, fixture, normal, on_threads, other_layouts};
 
 /// A square of a shipped photograph, from 0 to 255.
 fn crop(name: &str, [top, left]: [usize; 2], side: usize) -> Array3<f32> {
@@ -309,4 +309,64 @@ fn photon_counts_keep_their_mean() {
         Array2::from_shape_simple_fn((96, 96), || Poisson::new(0.6f32).unwrap().sample(&mut rng));
     let found = Denoiser::default().denoise(counts.view()).unwrap().image;
     assert!((found.mean().unwrap() - 0.6).abs() < 0.03 && found.std(0.0) < 0.2);
+}
+
+#[test]
+fn a_part_with_no_noise_does_not_hide_the_noise_of_the_rest() {
+    let picture = Picture::open(fixture("awkward/noise-15-with-ramp.png")).unwrap();
+    let found = Denoiser { fast: true, ..Denoiser::default() }.denoise_picture(&picture).unwrap();
+    assert!((found.sigma - 15.0).abs() < 1.0 && !found.is_doubtful, "{}", found.sigma);
+    for (sigma, rows) in [(6.0, 20), (15.0, 90)] {
+        let mut image = noisy(&crop("camera.png", [100, 200], 200), sigma);
+        image.slice_mut(s![..rows, .., 0]).assign(&Array::linspace(0.0, 255.0, 200));
+        let found = Denoiser::estimate_sigma(image.round().view()).unwrap() as f32;
+        assert!((found / sigma - 1.0).abs() < 0.2, "{found}");
+    }
+}
+
+#[test]
+fn noise_that_went_through_jpeg_is_removed_and_a_clean_jpeg_is_doubted() {
+    let through_jpeg = |image: &Array3<f32>| {
+        let colour = if image.dim().2 == 1 { image::ColorType::L8 } else { image::ColorType::Rgb8 };
+        let (levels, mut bytes) = (image.mapv(|value| value.round() as u8), Vec::new());
+        let mut encoder = image::codecs::jpeg::JpegEncoder::new_with_quality(&mut bytes, 75);
+        encoder.encode(levels.as_slice().unwrap(), 256, 256, colour.into()).unwrap();
+        let levels = image::load_from_memory(&bytes).unwrap().into_bytes();
+        Array3::from_shape_vec(image.dim(), levels).unwrap().mapv(f32::from)
+    };
+    for name in ["camera.png", "chelsea.png"] {
+        let clean = crop(name, [20, 100], 256);
+        let saved = through_jpeg(&noisy(&clean, 10.0));
+        let found = Denoiser::default().denoise(saved.view()).unwrap();
+        let gain = psnr(&found.image, &clean) - psnr(&saved, &clean);
+        assert!(gain > 3.0 && !found.is_doubtful, "{name}: {gain} dB at {}", found.sigma);
+        let found = Denoiser::default().denoise(through_jpeg(&clean).view()).unwrap();
+        assert!(found.is_doubtful && found.sigma < 2.0, "{name}: {}", found.sigma);
+    }
+}
+
+#[test]
+fn a_mask_marks_every_label_and_none_of_what_compression_leaves() {
+    let region =
+        |(y, x): (usize, usize)| if (10..50).contains(&y) && x % 20 > 6 { x / 20 + 1 } else { 0 };
+    let expected = Array2::from_shape_fn((60, 60), |at| region(at) > 0).into_dyn();
+    let marked = |levels: Array2<f64>| striate::io::marked(levels.view().into_dyn()).unwrap();
+    for levels in [
+        [0.0, 1.0, 2.0, 3.0],
+        [0.0, 85.0, 170.0, 255.0],
+        [0.0, 1.0, 2.0, 60000.0],
+        [16.0, 235.0, 235.0, 235.0],
+    ] {
+        assert_eq!(marked(Array2::from_shape_fn((60, 60), |at| levels[region(at)])), expected);
+    }
+    for quality in [30, 75, 95] {
+        let (levels, mut bytes) = (expected.mapv(|marked| 255 * u8::from(marked)), Vec::new());
+        let mut encoder = image::codecs::jpeg::JpegEncoder::new_with_quality(&mut bytes, quality);
+        encoder.encode(levels.as_slice().unwrap(), 60, 60, image::ColorType::L8.into()).unwrap();
+        let levels = image::load_from_memory(&bytes).unwrap().into_bytes();
+        assert_eq!(
+            marked(Array2::from_shape_vec((60, 60), levels).unwrap().mapv(f64::from)),
+            expected
+        );
+    }
 }

@@ -1,9 +1,42 @@
 use std::fmt::Debug;
+use std::path::{Path, PathBuf};
 
 use ndarray::{Array, Array2, ArrayBase, Data, Dimension, ShapeBuilder};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand_distr::{Distribution, StandardNormal};
+use striate::io::{Dataset, ReadOptions};
+
+/// A layer of each rule, with the settings that matter to it. Each suits 9 to 16 inputs.
+pub const EVERY_RULE: [&str; 11] = [
+    "neurons=6",
+    "neurons=6,whiten=true",
+    "rule=sparse,neurons=12,nonzeros=3",
+    "rule=sparse,neurons=12,alpha=0.05,whiten=true",
+    "rule=ica,neurons=6",
+    "rule=infomax,neurons=6",
+    "rule=isa,neurons=6,subspace=2",
+    "rule=tica,grid=2x3,window=1x2",
+    "rule=variance,neurons=4,passes=5",
+    "rule=field,passes=5",
+    "rule=field,hidden=4,passes=5",
+];
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+pub fn shipped(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("data").join(name)
+}
+
+pub fn open(path: impl AsRef<Path>) -> Dataset {
+    Dataset::open(&[path], &ReadOptions::default()).unwrap()
+}
+
+pub fn iris() -> Dataset {
+    open(shipped("tables/iris.csv"))
+}
 
 pub fn rng(seed: u64) -> Xoshiro256PlusPlus {
     Xoshiro256PlusPlus::seed_from_u64(seed)
