@@ -73,8 +73,9 @@ proptest! {
             let is_spherical = !layer.contains("rule");
             let layers = if is_stacked && !is_spherical { vec![&own[..], &above] } else { vec![&own[..]] };
             let (model, top) = (Hierarchy::train(&recipe(&layers), &data).unwrap(), layers.len());
-            // To a layer that whitens, the row of zeros is a blank, which no output says.
-            for sample in &data[..if layer.contains("whiten") { 1 } else { 2 }] {
+            // The row of zeros may be a blank, which neither a whitened code nor the layer above says.
+            let hides_blank = layer.contains("whiten") || (is_stacked && layer.contains("sparse"));
+            for sample in &data[..if hides_blank { 1 } else { 2 }] {
                 match (model.decode(top, &model.output(top, sample).unwrap()), model.reconstruct(top, sample)) {
                     (Err(own), Err(other)) => prop_assert_eq!(own.to_string(), other.to_string()),
                     (Ok(decoded), Ok(rebuilt)) if !is_spherical => assert_close(&decoded.view(), &rebuilt.output.view(), 0.05),

@@ -12,7 +12,7 @@ const CHANGES: &[(&str, &str)] = &[
     ("rule=sparse", ""),
     ("neurons=2", ""),
     ("samples=300", ""),
-    ("batch=192", ""),
+    ("batch=400", ""),
     ("eta=0.5", ""),
     ("start=ones", ""),
     ("rate=thesis", ""),
@@ -33,7 +33,6 @@ const CHANGES: &[(&str, &str)] = &[
     ("passes=2", ""),
     ("tolerance=0.3", ""),
     ("hidden=3", ""),
-    ("probabilities=true", ""),
     ("patch=4x4", ""),
     ("stride=1", ""),
     ("train_stride=1", ""),
@@ -104,8 +103,9 @@ fn every_setting_that_is_accepted_changes_the_model() {
     assert!(idle.is_empty(), "{idle:#?}");
     let written = serde_json::to_value(&recipe(&[""]).layers[0]).unwrap();
     let keys = written.as_object().unwrap().keys().map(String::as_str);
-    // Neighbourhoods cannot be given as a flag, and have tests of their own.
-    assert_eq!(accepted, keys.filter(|&key| key != "neighbourhoods").collect());
+    // These two need a table or other data, and have tests of their own.
+    let apart = ["neighbourhoods", "probabilities"];
+    assert_eq!(accepted, keys.filter(|key| !apart.contains(key)).collect());
 }
 
 #[test]
