@@ -82,7 +82,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return _convert.threads(self.n_jobs if self.n_threads is None else self.n_threads)
 
     def _checked(self, X: ArrayLike, reset: bool = False) -> NDArray[Any]:
-        """A matrix in its own dtype, with any named columns in the order that they were learned in."""
+        """A matrix in its own dtype, with any named columns in the model's order."""
         if not reset:
             check_is_fitted(self)
             X = self._in_order(X)
@@ -336,8 +336,8 @@ class BatchEstimator(NodeEstimator):
     def partial_fit(self: Self, X: ArrayLike, y: Any = None) -> Self:
         """Add rows to a fair sample of the stream, which is fitted when a result is next asked for.
 
-        After ``fit``, or once pickled or loaded, it learns on in small steps instead. The rows always
-        count as new: to make passes over the same ones, use ``fit``.
+        After ``fit``, or once pickled or loaded, it learns on in small steps instead. The rows
+        always count as new: to make passes over the same ones, use ``fit``.
         """
         self._partial_fit(X)
         return self

@@ -135,7 +135,7 @@ class Layer:
 
     @property
     def held_out(self) -> dict[str, float] | None:
-        """That ``cosine``, the share of squared length left as ``error``, and their standard errors."""
+        """That ``cosine``, the share of squared length left as ``error``, and standard errors."""
         scores: dict[str, float] | None = json.loads(self._model.held_out(self.number))
         return scores
 

@@ -66,7 +66,7 @@ def test_scikit_learns_dictionary():
     theirs.components_ = ours.components_.astype(float)
     assert_allclose(ours.transform(X), theirs.transform(X), atol=1e-3)
 
-    # Its pursuit ignores transform_alpha, which ours takes as the bound that its documentation says.
+    # Its pursuit ignores transform_alpha, which ours takes as a bound on the squared error.
     before = theirs.transform(X)
     assert_array_equal(theirs.set_params(transform_alpha=9).transform(X), before)
     bounded = ours.set_params(transform_alpha=9).transform(X)
