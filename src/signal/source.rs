@@ -103,20 +103,36 @@ pub trait Source: Sync {
 pub(crate) fn checksum_of_values(source: &(impl Source + ?Sized)) -> Result<u32> {
     /// A source may decode a whole clip to give any of its frames, so they are asked for in bulk.
     const AT_ONCE: usize = 1 << 24;
-    let add = |mut hasher: crc32fast::Hasher, index| {
-        let mut add = |sample: Sample| hasher.update(bytemuck::cast_slice(&sample.values));
-        let shape = source.shape(index);
-        if let [frames, _, _] = *shape.grid() {
-            let step = (AT_ONCE / shape.with_frames(1).values()).max(1);
-            for first in (0..frames).step_by(step) {
-                add(source.read_frames(index, first..frames.min(first + step))?);
+    /// The checksum is several times faster over many rows together than over each.
+    const GATHERED: usize = 1 << 12;
+    let of_samples = |indices: Range<usize>| -> Result<_> {
+        let (mut hasher, mut gathered) = (crc32fast::Hasher::new(), Vec::new());
+        let mut add = |sample: Sample| {
+            if gathered.len() + sample.values.len() <= GATHERED {
+                return gathered.extend_from_slice(&sample.values);
             }
-        } else {
-            add(source.read(index)?);
+            hasher.update(bytemuck::cast_slice(&gathered));
+            hasher.update(bytemuck::cast_slice(&sample.values));
+            gathered.clear();
+        };
+        let are_clips = source.shape(indices.start).axes == 3;
+        for index in indices {
+            match are_clips.then(|| source.shape(index)) {
+                Some(shape @ Shape { axes: 3, dims: [frames, ..], .. }) => {
+                    let step = (AT_ONCE / shape.with_frames(1).values()).max(1);
+                    for first in (0..frames).step_by(step) {
+                        add(source.read_frames(index, first..frames.min(first + step))?);
+                    }
+                }
+                _ => add(source.read(index)?),
+            }
         }
+        hasher.update(bytemuck::cast_slice(&gathered));
         Ok(hasher)
     };
-    let hashers = (0..source.len()).into_par_iter().try_fold(Default::default, add);
+    let (len, step) = (source.len(), source.len().div_ceil(64).max(1));
+    let starts = (0..len).into_par_iter().step_by(step);
+    let hashers = starts.map(|start| of_samples(start..len.min(start + step)));
     // Collected in order, so that the error reported does not depend on the threads.
     let mut all = crc32fast::Hasher::new();
     for hasher in hashers.collect::<Vec<Result<_>>>() {
