@@ -1,13 +1,16 @@
-//! Whole presets, from files in memory to a model and to codes; completion; a stream; and the probe.
+//! Whole presets, from files in memory to a model and to codes; completion; a stream; the probe;
+//! and a report.
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use ndarray::{ArrayD, s};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use striate::io::{Dataset, ReadOptions};
+use striate::render::Report;
 use striate::task::{Labels, Probe};
 use striate::{
-    Completion, Encoding, Hierarchy, OnlineHierarchy, Pool, Preset, Recall, Sample, Source,
+    Completion, Encoding, Hierarchy, LayerRecipe, OnlineHierarchy, Pool, Preset, Recall, Recipe,
+    Sample, Source,
 };
 
 fn photos() -> Dataset {
@@ -86,5 +89,14 @@ fn probe(criterion: &mut Criterion) {
     });
 }
 
-criterion_group!(benches, presets, completion, stream, probe);
+/// Every grating is blurred over a whole digit.
+fn report(criterion: &mut Criterion) {
+    let recipe = Recipe::new([LayerRecipe { blur: 1.0, ..LayerRecipe::spherical(10) }]);
+    let hierarchy = Hierarchy::train(&recipe, &Dataset::digits()).unwrap();
+    criterion.benchmark_group("report").sample_size(10).bench_function("blurred", |bencher| {
+        bencher.iter(|| Report::new(&hierarchy, "Blurred", None).unwrap());
+    });
+}
+
+criterion_group!(benches, presets, completion, stream, probe, report);
 criterion_main!(benches);
