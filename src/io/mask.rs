@@ -16,7 +16,8 @@ use crate::signal::Source;
 /// ```
 /// let marked = |levels: &[f64]| striate::io::marked(ndarray::aview1(levels).into_dyn());
 /// assert!(marked(&[0.0, 1.0, 2.0, 3.0])?.into_iter().eq([false, true, true, true]));
-/// assert!(marked(&[0.0, 1.0, 4.0, 253.0])?.into_iter().eq([false, false, false, true]));
+/// let blurred = marked(&[0.0, 1.0, 4.0, 240.0, 255.0])?;
+/// assert!(blurred.into_iter().eq([false, false, false, true, true]));
 /// # Ok::<(), striate::Error>(())
 /// ```
 ///
