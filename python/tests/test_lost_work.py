@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +13,10 @@ from striate import Hierarchy, TopographicICA
 
 # Far more than a test waits for: each run ends when its file is cut.
 ENDLESS = {"neurons": 50, "samples": 10**9}
+SECOND_FIT = """
+import numpy, striate, sys
+striate.Hierarchy([{"neurons": 2}]).fit(numpy.eye(9), checkpoint=sys.argv[1])
+"""
 
 
 @pytest.fixture
@@ -34,8 +39,10 @@ def test_a_fit_keeps_its_checkpoint_from_another_and_whole_if_its_file_is_cut(la
         run = threads.submit(Hierarchy([ENDLESS]).fit, large, checkpoint=checkpoint)
         try:
             wait_for(checkpoint, run.done)
-            with pytest.raises((OSError, ValueError), match="another run"):
-                Hierarchy([{"neurons": 2}]).fit(np.eye(9), checkpoint=checkpoint)
+            # In this process it might wait for the first one's threads, and so find the lock free.
+            command = [sys.executable, "-c", SECOND_FIT, checkpoint]
+            other = subprocess.run(command, capture_output=True)
+            assert b"another run" in other.stderr
         finally:
             os.truncate(large, 4096)
         with pytest.raises((OSError, ValueError), match="cut short"):
