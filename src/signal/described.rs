@@ -111,6 +111,10 @@ impl Source for Described<'_> {
     }
 
     fn read(&self, index: usize) -> Result<Sample> {
+        // Passed straight on, since moving a narrow row costs a tenth of reading it.
+        if !self.changes_values() {
+            return self.source.read(index);
+        }
         if self.origin.is_some()
             && let Some(doubles) = self.source.read_doubles(index)?
         {
