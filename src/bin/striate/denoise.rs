@@ -95,7 +95,7 @@ impl Denoise {
                 format!("Wrote {output} unchanged: found no noise. Pass --sigma if there is some.")
             }
             None if found.is_doubtful => format!(
-                "Wrote {output} nearly unchanged: found too little noise to trust, of sigma {}. Pass --sigma if there is more.",
+                "Wrote {output}, but found too little noise to trust, of sigma {}. Pass --sigma if there is more.",
                 three_figures(found.sigma)
             ),
             None => format!(
