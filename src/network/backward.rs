@@ -2,7 +2,7 @@
 
 use super::provenance::restore_origin;
 use super::stack::Stack;
-use super::tap::strongest;
+use super::tap::{greatest, strongest};
 use super::{Hierarchy, Layer};
 use crate::code::Output;
 use crate::error::{Error, Result};
@@ -87,8 +87,7 @@ impl Layer {
         } else if is_code {
             self.node.input_of(Row::Dense(output))
         } else if is_top {
-            let winner = (0..output.len()).rev().max_by(|&a, &b| output[a].total_cmp(&output[b]));
-            let alone = Row::Sparse { columns: &[winner.unwrap_or(0) as u32], values: &[1.0] };
+            let alone = Row::Sparse { columns: &[greatest(output) as u32], values: &[1.0] };
             self.node.unwhiten(self.node.combine(alone))
         } else {
             self.node.unwhiten(self.blend(output.to_vec()))

@@ -11,7 +11,7 @@ use super::input::{Input, LONG_CLIP, shapes_of};
 use super::layout::top_grid;
 use super::recipe::validate_resize;
 use super::stack::Stack;
-use super::tap::Tap;
+use super::tap::{Tap, greatest};
 use crate::code::{Codes, Output};
 use crate::error::{Error, Result, require};
 use crate::kernel::{Row, SparseRows};
@@ -103,8 +103,7 @@ impl Hierarchy {
         let mut neurons = Vec::with_capacity(source.len());
         for first in (0..source.len()).step_by(at_once) {
             for peaks in encoder.rows(first..source.len().min(first + at_once))?.rows() {
-                let neuron = (0..peaks.len()).rev().max_by(|&a, &b| peaks[a].total_cmp(&peaks[b]));
-                neurons.push(neuron.unwrap_or(0));
+                neurons.push(greatest(peaks.as_slice().expect("a row of codes is contiguous")));
             }
         }
         Ok(neurons)

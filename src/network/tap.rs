@@ -172,6 +172,11 @@ pub(super) fn strongest(strengths: Row) -> Option<u32> {
     Some(if let Row::Sparse { columns, .. } = strengths { columns[at] } else { at as u32 })
 }
 
+/// The place of the greatest of some signed values, the first on ties.
+pub(super) fn greatest(values: &[f32]) -> usize {
+    (0..values.len()).rev().max_by(|&a, &b| values[a].total_cmp(&values[b])).unwrap_or(0)
+}
+
 fn sparse(rows: Rows) -> SparseRows {
     match rows {
         Rows::Sparse(rows) => rows,

@@ -54,8 +54,12 @@ impl<'a> Described<'a> {
     /// # Errors
     /// If `factor` is not a positive, finite number.
     pub fn rescaled(self, factor: f64) -> Result<Self> {
-        require(factor.is_normal() && factor > 0.0, "scale", factor, "a number above 0")?;
+        Self::check_factor(factor)?;
         Ok(Self { factor: Some(factor * self.factor.unwrap_or(1.0)), ..self })
+    }
+
+    pub(crate) fn check_factor(factor: f64) -> Result<()> {
+        require(factor.is_normal() && factor > 0.0, "scale", factor, "a number above 0")
     }
 
     pub(crate) fn reordered(self, order: Vec<usize>) -> Self {

@@ -150,7 +150,7 @@ impl OnlineHierarchy {
     /// # Errors
     /// If `factor` is not a positive, finite number.
     pub fn rescaled(self, factor: f64) -> Result<Self> {
-        Described::new(&Vec::new()).rescaled(factor)?;
+        Described::check_factor(factor)?;
         Ok(Self { factor: Some(factor), trial: None, ..self })
     }
 
