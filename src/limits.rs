@@ -52,6 +52,9 @@ pub const SAMPLE_VALUES: usize = 1 << 30;
 /// they are kept in a temporary file.
 pub const CLIP_BYTES: u64 = 256 << 30;
 
+/// Pages in a TIFF file.
+pub const PAGES: usize = 1 << 20;
+
 /// Bytes in a table of text.
 pub const TABLE_BYTES: u64 = 2 << 30;
 

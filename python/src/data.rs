@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use striate::io::{Axes, Dataset, ReadOptions};
 use striate::{ArraySource, Described, Sample, Shape, Shapes, Source};
 
+use crate::reading::{Reading, in_keywords};
 use crate::work::{raise, run};
 
 /// Files, or arrays that each hold one or more samples.
@@ -72,20 +73,18 @@ impl Data {
         Ok(Held::Arrays(arrays, parse(axes)?).into())
     }
 
-    /// `reading` is the variable, and the grid axes that the samples are known to have.
+    /// `grid` is the grid axes that the samples are known to have.
     #[staticmethod]
     fn files(
         py: Python,
         paths: Vec<PathBuf>,
-        axes: Option<&str>,
-        reading: (Option<String>, Option<usize>),
+        reading: Reading,
+        grid: Option<usize>,
         training: bool,
         threads: usize,
     ) -> PyResult<Self> {
-        let (variable, grid) = reading;
-        let (frames, sounds) = (grid == Some(3), grid == Some(1));
-        let options =
-            ReadOptions { axes: parse(axes)?, variable, frames, sounds, ..ReadOptions::default() };
+        let options = reading.options().map_err(raise)?;
+        let options = ReadOptions { frames: grid == Some(3), sounds: grid == Some(1), ..options };
         let data = run(py, threads, |stop| Dataset::open_until(&paths, &options, stop))?;
         Ok(Held::Files(if training { data.training_part() } else { data }).into())
     }
@@ -130,9 +129,13 @@ impl Data {
 
     fn notes(&self) -> Vec<String> {
         match &*self.held {
-            Held::Files(data) => data.notes().to_vec(),
+            Held::Files(data) => data.notes().iter().map(|note| in_keywords(note)).collect(),
             Held::Arrays(..) => Vec::new(),
         }
+    }
+
+    fn resampling_note(&self, rate: Option<u32>) -> Option<String> {
+        self.dataset()?.resampling_note(rate)
     }
 
     fn captions(&self, py: Python) -> PyResult<Vec<String>> {

@@ -10,6 +10,7 @@ mod jobs;
 mod lateral;
 mod node;
 mod patches;
+mod reading;
 mod restore;
 mod shared;
 mod stream;

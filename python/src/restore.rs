@@ -30,11 +30,11 @@ macro_rules! with_view {
     };
 }
 
-/// The image, the noise's size, and whether that is in doubt.
+/// Of an image and any gaps in it: the image, the noise's size, and whether that is in doubt.
 #[pyfunction]
 pub fn denoise<'py>(
     py: Python<'py>,
-    image: Image,
+    picture: (Image, Option<PyReadonlyArray3<bool>>),
     sigma: Option<f64>,
     model: Option<&Hierarchy>,
     fast: bool,
@@ -43,8 +43,9 @@ pub fn denoise<'py>(
 ) -> PyResult<(Bound<'py, PyAny>, f64, bool)> {
     let denoiser =
         Denoiser { sigma, model: model.map(|model| &model.0), fast, seed, ..Denoiser::default() };
+    let (image, gaps) = (picture.0, picture.1.as_ref().map(|gaps| gaps.as_array()));
     with_view!(image, view => {
-        let found = run(py, threads, |stop| Denoiser { stop: Some(stop), ..denoiser }.denoise(view))?;
+        let found = run(py, threads, |stop| Denoiser { stop: Some(stop), ..denoiser }.denoise_around(view, gaps))?;
         Ok((found.image.into_pyarray(py).into_any(), found.sigma, found.is_doubtful))
     })
 }

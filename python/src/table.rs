@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
-use striate::io::{Table, TableOptions};
+use striate::io::Table;
 use striate::task::{Classes, TableClusterer};
 
 use crate::arrays::Vector;
+use crate::reading::{Reading, in_keywords};
 use crate::work::{raise, run};
 
 /// The numbers, their names, the other columns, the labels, each row's place, and the notes.
@@ -25,21 +26,14 @@ type Columns<'py> = (
 pub fn read_table<'py>(
     py: Python<'py>,
     path: PathBuf,
-    label: Option<String>,
-    ignore: Vec<String>,
-    keep: Vec<String>,
-    header: Option<bool>,
-    reading: (Option<String>, Option<String>, usize),
+    reading: Reading,
+    threads: usize,
 ) -> PyResult<Columns<'py>> {
-    let (missing, decimal, threads) = reading;
-    let table = run(py, threads, |_| {
-        let missing = missing.map(|word| word.parse()).transpose()?.unwrap_or_default();
-        let decimal = decimal.map(|word| word.parse()).transpose()?;
-        Table::read(path, &TableOptions { label, ignore, keep, header, missing, decimal })
-    })?;
+    let table = run(py, threads, |_| Table::read(path, &reading.options()?.table))?;
+    let notes = table.notes.iter().map(|note| in_keywords(note)).collect();
     let labels = table.labels().map(<[String]>::to_vec);
     let set_aside = table.set_aside.into_iter().map(|column| (column.name, column.cells)).collect();
-    Ok((table.values.into_pyarray(py), table.names, set_aside, labels, table.places, table.notes))
+    Ok((table.values.into_pyarray(py), table.names, set_aside, labels, table.places, notes))
 }
 
 /// Each row's cluster, cosine and whether it is an outlier, and the accuracy's mean and deviation.

@@ -9,6 +9,8 @@ use pyo3::exceptions::{PyFileExistsError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::reading::in_keywords;
+
 /// The library's error as Python's. An `OSError` with a number becomes its subclass by itself.
 pub fn raise(error: striate::Error) -> PyErr {
     match &error {
@@ -26,15 +28,11 @@ pub fn raise(error: striate::Error) -> PyErr {
             PyFileExistsError::new_err(format!("{error}; pass force=True to replace it"))
         }
         striate::Error::NoFfmpeg(_) => PyOSError::new_err(error.to_string()),
-        _ => {
-            let as_keyword =
-                |message: String, flag| message.replace(&format!("--{flag} "), &format!("{flag}="));
-            PyValueError::new_err(
-                ["axes", "variable", "missing", "decimal"]
-                    .into_iter()
-                    .fold(error.to_string(), as_keyword),
-            )
-        }
+        striate::Error::Unreadable(_) => PyValueError::new_err(format!(
+            "{}; convert it, or pass skip_unreadable=True to leave such files out",
+            in_keywords(&error.to_string())
+        )),
+        _ => PyValueError::new_err(in_keywords(&error.to_string())),
     }
 }
 

@@ -5,6 +5,8 @@ from typing import Any, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
+from ._reading import Reading
+
 _Floats: TypeAlias = NDArray[np.float32]
 _Mask: TypeAlias = NDArray[np.bool_] | None
 _Path: TypeAlias = str | PathLike[str]
@@ -17,12 +19,7 @@ VERSION: str
 
 def nearest(rows: _Floats, features: _Floats, threads: int) -> _Winners: ...
 def read_table(
-    path: _Path,
-    label: str | None,
-    ignore: Sequence[str],
-    keep: Sequence[str],
-    header: bool | None,
-    reading: tuple[str | None, str | None, int],
+    path: _Path, reading: Reading, threads: int
 ) -> tuple[
     NDArray[np.float64], list[str], dict[str, list[str]], list[str] | None, list[int], list[str]
 ]: ...
@@ -77,14 +74,11 @@ class Data:
     def arrays(arrays: Sequence[NDArray[np.floating]], axes: str | None) -> Data: ...
     @staticmethod
     def files(
-        paths: Sequence[_Path],
-        axes: str | None,
-        reading: tuple[str | None, int | None],
-        training: bool,
-        threads: int,
+        paths: Sequence[_Path], reading: Reading, grid: int | None, training: bool, threads: int
     ) -> Data: ...
     @staticmethod
     def digits() -> Data: ...
+    def resampling_note(self, rate: int | None) -> str | None: ...
     def samples(self, threads: int) -> _Floats | list[_Floats]: ...
     def first_shape(self) -> list[int]: ...
     def described(self, columns: Sequence[str] | None, scale: float | None) -> Data: ...
@@ -231,7 +225,7 @@ class Report:
     def save(self, path: _Path, force: bool) -> None: ...
 
 def denoise(
-    image: NDArray[Any],
+    picture: tuple[NDArray[Any], NDArray[np.bool_] | None],
     sigma: float | None,
     model: Hierarchy | None,
     fast: bool,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _convert, _core
 from ._convert import Floats
+from ._reading import Column, Decimal, Kind, Missing, Reading
 
 Path: TypeAlias = str | os.PathLike[str]
 Samples: TypeAlias = ArrayLike | Sequence[ArrayLike] | Path | Sequence[Path]
@@ -28,18 +29,37 @@ def load(
     axes: str | None = None,
     variable: str | None = None,
     frames: bool = False,
+    kind: Kind | None = None,
+    parts: bool | None = None,
+    skip_unreadable: bool = False,
+    label: Column | None = None,
+    ignore: Sequence[Column] = (),
+    keep: Sequence[Column] = (),
+    header: bool | None = None,
+    missing: Missing | None = None,
+    decimal: Decimal | None = None,
     n_threads: int | None = None,
 ) -> tuple[Floats | list[Floats], list[str | None]]:
     """Read pictures, video, sound, tables, arrays and folders, as the command line does.
 
+    Whatever is passed over is named in a warning.
+
     Parameters
     ----------
     axes : str, optional
-        What an array's axes are, such as ``"hwn"``, where its shape leaves doubt.
+        What the axes of an array or a TIFF stack are, such as ``"hwn"``, where there is doubt.
     variable : str, optional
         The array to read from a .mat or .npz file that has several.
     frames : bool
         Take each folder of pictures as the frames of a clip.
+    kind : {"pictures", "video", "sound", "arrays", "tables"}, optional
+        The kind of file to read from a folder that has several. By default, the main one.
+    parts : bool, optional
+        Whether names with a word such as train or test are parts of the data, and not classes.
+    skip_unreadable : bool
+        Leave out pictures, clips and sounds that cannot be read.
+    label, ignore, keep, header, missing, decimal
+        As for :func:`read_table`. ``missing="mean"`` also fills a picture's declared gaps.
 
     Returns
     -------
@@ -48,19 +68,28 @@ def load(
     labels : list of str or None
     """
     threads = _convert.threads(n_threads)
-    data = from_files(paths, axes, (variable, 3 if frames else None), False, threads)
+    reading = Reading(
+        axes=axes,
+        variable=variable,
+        kind=kind,
+        parts=parts,
+        skip_unreadable=skip_unreadable,
+        label=label,
+        ignore=ignore,
+        keep=keep,
+        header=header,
+        missing=missing,
+        decimal=decimal,
+    )
+    data = from_files(paths, reading, 3 if frames else None, False, threads)
     return data.samples(threads), data.labels()
 
 
 def from_files(
-    paths: Sequence[Path],
-    axes: str | None,
-    reading: tuple[str | None, int | None],
-    training: bool,
-    threads: int,
+    paths: Sequence[Path], reading: Reading, grid: int | None, training: bool, threads: int
 ) -> _core.Data:
-    data = _core.Data.files(paths, axes, reading, training, threads)
-    _convert.warn([note.split("; --")[0] for note in data.notes()])
+    data = _core.Data.files(paths, reading, grid, training, threads)
+    _convert.warn(data.notes())
     return data
 
 

@@ -18,6 +18,7 @@ from ._data import Path, Samples
 from ._estimator import Estimator
 from ._lateral import Prediction
 from ._parts import Layer, Picture
+from ._reading import Reading
 from ._recipe import Recipe, adjusted, read_recipe, text
 
 Size: TypeAlias = int | str | Sequence[int]
@@ -25,7 +26,7 @@ Size: TypeAlias = int | str | Sequence[int]
 # The parameters that change what a fitted hierarchy answers.
 _ANSWERING = (
     *("layer", "pool", "regions", "resize", "sparse_output"),
-    *("axes", "variable", "sample_shape", "scale"),
+    *("axes", "variable", "reading", "sample_shape", "scale"),
 )
 
 
@@ -54,6 +55,8 @@ class Hierarchy(Estimator):
         What the axes of ``X`` are, such as ``"nchw"``, where its shape leaves doubt.
     variable : str, optional
         The array to read from a .mat or .npz file that has several.
+    reading : dict, optional
+        How to read files, in the keywords of :func:`load`: ``{"parts": False}``, for example.
     sample_shape : tuple of int, optional
         What each row of a 2-D ``X`` reshapes to, such as ``(28, 28)``.
     scale : float, optional
@@ -76,6 +79,7 @@ class Hierarchy(Estimator):
 
     # An estimator pickled by an earlier release has none of its own.
     scale: float | None = None
+    reading: Mapping[str, Any] | None = None
 
     def __init__(
         self,
@@ -88,6 +92,7 @@ class Hierarchy(Estimator):
         resize: Size | None = None,
         axes: str | None = None,
         variable: str | None = None,
+        reading: Mapping[str, Any] | None = None,
         sample_shape: Sequence[int] | None = None,
         scale: float | None = None,
         sparse_output: bool = False,
@@ -104,6 +109,7 @@ class Hierarchy(Estimator):
         self.resize = resize
         self.axes = axes
         self.variable = variable
+        self.reading = reading
         self.sample_shape = sample_shape
         self.scale = scale
         self.sparse_output = sparse_output
@@ -162,7 +168,9 @@ class Hierarchy(Estimator):
         recipe = adjusted(
             recipe.thesis() if self.thesis else recipe, self.settings, self.random_state
         )
-        return self._train(recipe, data, None, checkpoint)
+        self._train(recipe, data, None, checkpoint)
+        _note_resampling(data, self._fitted.recipe())
+        return self
 
     def learn_more(
         self,
@@ -371,9 +379,12 @@ class Hierarchy(Estimator):
 
     def _samples(self, X: Any, fitting: bool, grid: int | None, training: bool) -> _core.Data:
         if paths := _data.paths_in(X):
-            return _data.from_files(
-                paths, self.axes, (self.variable, grid), fitting or training, self._threads
-            )
+            own: dict[str, Any] = {"axes": self.axes, "variable": self.variable}
+            reading = Reading(**own | dict(self.reading or {}))
+            data = _data.from_files(paths, reading, grid, fitting or training, self._threads)
+            if not fitting:
+                _note_resampling(data, self._fitted.recipe())
+            return data
         if _data.is_ragged(X):
             return _data.from_samples(X, self.axes, grid)
         dimensions = 2 if sparse.issparse(X) else np.asarray(X).ndim
@@ -428,3 +439,8 @@ def _joined(samples: list[NDArray[Any]]) -> NDArray[Any] | list[NDArray[Any]]:
 
 def _letters(shape: Sequence[int]) -> str:
     return ["nc", "ntc", "nhwc", "nthwc"][len(shape) - 1]
+
+
+def _note_resampling(data: _core.Data, recipe: str) -> None:
+    if note := data.resampling_note(json.loads(recipe).get("input", {}).get("sample_rate")):
+        _convert.warn([note])

@@ -32,7 +32,7 @@ def denoise(
     Parameters
     ----------
     image : array of two axes, or three with channels
-        Of any real dtype, in any units.
+        Of any real dtype, in any units. Masked values play no part, and stay as they are.
     sigma : float, optional
         The noise's standard deviation, in the image's own units. By default it is estimated, with a
         warning if too little is found to trust.
@@ -54,12 +54,18 @@ def denoise(
         In the dtype, shape and memory order of ``image``.
     """
     threads = _convert.threads(n_threads)
-    array = _real(image)
-    colours = _noisy_colours(_channels_last(array, channel_axis), alpha, threads)
+    array = _real(_unmasked(image))
+    masked = np.broadcast_to(np.ma.getmask(image), array.shape)
+    pixels, gaps = _channels_last(array, channel_axis), None
+    if masked.any():
+        colours = _colours(pixels, alpha)
+        gaps = _channels_last(masked, channel_axis)[..., : colours.shape[2]]
+    else:
+        colours = _noisy_colours(pixels, alpha, threads)
     size = None if sigma is None else _convert.size(sigma, "sigma")
     seed = _convert.seed(random_state)
     found, estimate, is_doubtful = _core.denoise(
-        _for_core(colours), size, _model(model), bool(fast), seed, threads
+        (_for_core(colours), gaps), size, _model(model), bool(fast), seed, threads
     )
     if is_doubtful:
         note = (
@@ -67,7 +73,10 @@ def denoise(
         )
         _convert.warn([note])
     # With no noise the copy stands, since 64-bit integers may not survive being floats.
-    return _with_colours(array, channel_axis, found, where=size != 0)
+    if gaps is None:
+        return _with_colours(array, channel_axis, found, where=size != 0)
+    denoised = _with_colours(array, channel_axis, found, where=~gaps & (size != 0))
+    return np.ma.masked_array(denoised, masked.copy())
 
 
 def estimate_sigma(
@@ -120,7 +129,7 @@ def inpaint(
     filled : array
         In the dtype, shape and memory order of ``image``.
     """
-    array = _real(np.ma.getdata(image))  # type: ignore[no-untyped-call, unused-ignore]
+    array = _real(_unmasked(image))
     pixels = _channels_last(array, channel_axis)
     if mask is None:
         if array.dtype.kind != "f" and not isinstance(image, np.ma.MaskedArray):
@@ -132,6 +141,10 @@ def inpaint(
     colours = _for_core(_colours(pixels, alpha))
     found = _core.inpaint(colours, missing, _model(model), bool(fast), _convert.threads(n_threads))
     return _with_colours(array, channel_axis, found, where=missing[..., None])
+
+
+def _unmasked(image: ArrayLike) -> ArrayLike:
+    return image.data if isinstance(image, np.ma.MaskedArray) else image
 
 
 def _real(image: ArrayLike) -> Image:

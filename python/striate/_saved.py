@@ -33,6 +33,8 @@ def recalled(model: _core.Hierarchy, kind: type) -> tuple[dict[str, Any], dict[s
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(own) for name, own in value.items()}
     if isinstance(value, np.generic):
         return _plain(value.item())
     if isinstance(value, list | tuple | np.ndarray) and np.ndim(value) == 1:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _convert, _core
 from ._convert import Floats, Indices, RandomState
 from ._data import Path
+from ._reading import Column, Decimal, Missing, Reading
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,12 @@ class Table:
     values : array of shape (n_rows, n_columns)
     names : list of str
     set_aside : dict
-        The cells of each column that holds text, or is called class, label or id.
+        The cells of each column that holds text, or is a class, label or id.
     labels : list of str or None
     places : list of int
         Each row's place among the file's rows of data, which skips any that were dropped.
     notes : list of str
-        What was passed over, set aside or filled in.
+        What was passed over, set aside or filled in. Each is also a warning.
     """
 
     values: NDArray[np.float64]
@@ -51,12 +51,12 @@ class Clustering:
 def read_table(
     path: Path,
     *,
-    label: str | int | None = None,
-    ignore: Sequence[str | int] = (),
-    keep: Sequence[str | int] = (),
+    label: Column | None = None,
+    ignore: Sequence[Column] = (),
+    keep: Sequence[Column] = (),
     header: bool | None = None,
-    missing: Literal["drop", "mean"] | None = None,
-    decimal: Literal["point", "comma"] | None = None,
+    missing: Missing | None = None,
+    decimal: Decimal | None = None,
     n_threads: int | None = None,
 ) -> Table:
     """Read CSV, TSV, UCI's .data or ARFF. A column is given by its name, or its number from 1.
@@ -68,7 +68,7 @@ def read_table(
     ignore : sequence of columns
         Other columns to set aside.
     keep : sequence of columns
-        Columns to take as numbers even though they are called class, label or id.
+        Columns to take as numbers even though they seem to be a class, label or id.
     header : bool, optional
         Whether the first row is a header. By default that is told from its cells.
     missing : {"drop", "mean"}, optional
@@ -76,9 +76,12 @@ def read_table(
     decimal : {"point", "comma"}, optional
         The decimal mark, where the numbers leave it in doubt.
     """
-    named = None if label is None else str(label)
-    reading = (missing, decimal, _convert.threads(n_threads))
-    return Table(*_core.read_table(path, named, _columns(ignore), _columns(keep), header, reading))
+    reading = Reading(
+        label=label, ignore=ignore, keep=keep, header=header, missing=missing, decimal=decimal
+    )
+    table = Table(*_core.read_table(path, reading, _convert.threads(n_threads)))
+    _convert.warn(table.notes)
+    return table
 
 
 def cluster(
@@ -118,7 +121,3 @@ def cluster(
     )
     _convert.warn(_core.label_notes(names or []))
     return Clustering(clusters, cosines, outliers, *(accuracy or (None, None)))
-
-
-def _columns(columns: Sequence[str | int]) -> list[str]:
-    return [columns] if isinstance(columns, str) else [str(column) for column in columns]

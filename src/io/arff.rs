@@ -1,47 +1,42 @@
 //! Weka's ARFF tables.
 
-use super::delimited;
-use super::table::Grid;
+use csv::StringRecord;
+use rayon::prelude::*;
+
+use super::table::{Grid, Record};
 
 pub(super) fn read(text: &str) -> Result<Grid, String> {
-    let (mut names, mut nominal, mut header) = (Vec::new(), Vec::new(), 0);
-    for (before, line) in text.split_inclusive('\n').enumerate() {
-        header += line.len();
-        let (keyword, rest) =
-            line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
+    let (mut names, mut nominal) = (Vec::new(), Vec::new());
+    let mut lines = (1..).zip(text.lines().flat_map(|line| line.split('\r')).map(str::trim));
+    while let Some((number, line)) = lines.next() {
+        let (keyword, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         if keyword.eq_ignore_ascii_case("@attribute") {
-            let rest = rest.trim();
-            let quoted =
-                rest.strip_prefix(['\'', '"']).and_then(|inside| inside.split_once(&rest[..1]));
-            let (name, kind) = quoted
-                .or(rest.split_once(char::is_whitespace))
-                .ok_or(format!("line {}: expected a name and a type", before + 1))?;
-            if !["numeric", "real", "integer"]
-                .iter()
-                .any(|numeric| kind.trim().to_lowercase().starts_with(numeric))
-            {
-                nominal.push(names.len());
-            }
-            names.push(name.to_owned());
-        } else if keyword.eq_ignore_ascii_case("@data") {
-            let data = &text[header..];
-            let uncommented: String = data
-                .split_inclusive('\n')
-                .map(|line| if line.trim_start().starts_with('%') { "\n" } else { line })
-                .collect();
-            let quote = if uncommented.contains('"') { b'"' } else { b'\'' };
-            let mut rows = delimited::all_records(&uncommented, b',', quote);
-            rows.iter_mut().for_each(|row| row.line += before + 1);
-            if let Some(row) = rows.iter().find(|row| row.cells[0].starts_with('{')) {
+            let (name, kind) = word(rest.trim_start(), &[' ', '\t', '{'])
+                .filter(|(_, kind)| !kind.is_empty())
+                .ok_or(format!("line {number}: expected a name and a type"))?;
+            let is = |own: &str| kind.trim().to_lowercase().starts_with(own);
+            if is("relational") {
                 return Err(format!(
-                    "row {}: found a sparse row, expected every value written out",
-                    row.line
+                    "line {number}: found a table in each row, expected plain values"
                 ));
             }
+            if !["numeric", "real", "integer"].into_iter().any(is) {
+                nominal.push(names.len());
+            }
+            names.push(name);
+        } else if keyword.eq_ignore_ascii_case("@data") {
+            let lines = Vec::from_iter(
+                lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('%')),
+            );
+            let record = |(line, text)| match cells(text, names.len()) {
+                Ok(cells) => Ok(Record { line, cells }),
+                Err(problem) => Err(format!("row {line}: {problem}")),
+            };
+            let rows: Vec<_> = lines.into_par_iter().with_min_len(256).map(record).collect();
             return Ok(Grid {
+                rows: rows.into_iter().collect::<Result<_, _>>()?,
                 width: names.len(),
                 names: Some(names),
-                rows,
                 passed_over: Vec::new(),
                 nominal,
                 points_are_usual: true,
@@ -49,4 +44,59 @@ pub(super) fn read(text: &str) -> Result<Grid, String> {
         }
     }
     Err("found no @data line, expected an ARFF table".into())
+}
+
+fn cells(line: &str, width: usize) -> Result<StringRecord, &'static str> {
+    let mut cells = StringRecord::with_capacity(line.len(), width);
+    if line.bytes().fold(true, |all, byte| all & (byte > b'\'') & (byte < b'{')) {
+        line.split(',').for_each(|cell| cells.push_field(cell));
+        return Ok(cells);
+    }
+    // Weka takes spaces for commas, and other writers leave them unquoted between commas.
+    let ends: &[char] = if line.contains(',') || width == 1 { &[',', '\t'] } else { &[' ', '\t'] };
+    let mut rest = line;
+    while !rest.is_empty() && !rest.starts_with('%') {
+        if rest.starts_with('{') {
+            return Err(match cells.len() {
+                0 => "found a sparse row, expected every value written out",
+                _ => "found a weight for the row, expected its values alone",
+            });
+        }
+        let (cell, after) =
+            word(rest, ends).ok_or("a quotation mark opens here, expected it to close")?;
+        let is_quoted = rest.starts_with(['\'', '"']);
+        match cell.split_once(" %").filter(|_| !is_quoted) {
+            Some((before_comment, _)) => {
+                cells.push_field(before_comment.trim_end());
+                break;
+            }
+            None => cells.push_field(if is_quoted { &cell } else { cell.trim_end() }),
+        }
+        rest = after.trim_start();
+        rest = rest.strip_prefix(',').unwrap_or(rest).trim_start();
+    }
+    Ok(cells)
+}
+
+/// The first word, which is in either kind of quotation marks or runs up to one of `ends`, and what
+/// follows it. Between quotation marks a backslash escapes.
+fn word<'a>(text: &'a str, ends: &[char]) -> Option<(String, &'a str)> {
+    let mut letters = text.chars();
+    let Some(quote @ ('\'' | '"')) = letters.next() else {
+        let (word, rest) = text.split_at(text.find(ends).unwrap_or(text.len()));
+        return Some((word.into(), rest));
+    };
+    let mut word = String::new();
+    loop {
+        word.push(match letters.next()? {
+            '\\' => match letters.next()? {
+                'n' => '\n',
+                'r' => '\r',
+                't' => '\t',
+                letter => letter,
+            },
+            letter if letter == quote => return Some((word, letters.as_str())),
+            letter => letter,
+        });
+    }
 }

@@ -7,9 +7,9 @@ use std::path::Path;
 use ndarray::{ArrayD, ArrayViewD, Axis, ShapeBuilder};
 
 use super::axes::Axes;
-use super::bytes::{Bytes, LARGE, Spool, of_temporary_file};
+use super::bytes::{Bytes, Spool, of_temporary_file};
 use super::classes::Classes;
-use super::element::Element;
+use super::element::{Element, Number};
 use super::format;
 use super::in_place::InPlace;
 use super::stored::StoredArray;
@@ -151,7 +151,7 @@ impl ArrayFile {
         let (Values::Plain(file), size) = (&mut self.values, self.header.size()?) else {
             return Ok(None);
         };
-        if size <= LARGE && (size <= LARGE / 16 || spool.has_room(size)) {
+        if !spool.would_leave(size) {
             return Ok(None);
         }
         let places = vec![(); size as usize / self.header.element.size()];
@@ -190,6 +190,23 @@ impl RawArray {
         stored.moved(|()| Ok(ordered.unwrap_or(self.bytes)))
     }
 
+    /// The same values, as another kind of number.
+    pub fn converted(self, number: Number) -> Result<Self> {
+        let (from, to) = (self.header.element, Element::native(number));
+        let header = Header { element: to, ..self.header };
+        let (mut values, mut bytes) = (Vec::new(), Vec::new());
+        let bytes = Bytes::written(header.size()?, |file| {
+            self.bytes.chunks(from.size() << 14).try_for_each(|part| {
+                values.clear();
+                from.decode_doubles(part, &mut values);
+                bytes.resize(values.len() * to.size(), 0);
+                number.encode(&values, &mut bytes);
+                file.write_all(&bytes).map_err(of_temporary_file)
+            })
+        })?;
+        Ok(Self { header, bytes })
+    }
+
     /// The values, in the array's own shape.
     pub fn doubles(&self) -> ArrayD<f64> {
         let (Header { element, shape, column_major }, mut values) = (&self.header, Vec::new());
@@ -221,26 +238,4 @@ fn write_in_order<const SIZE: usize>(
     let mut ordered = ArrayD::from_elem(view.shape(), [0; SIZE]);
     ordered.assign(&view);
     to.write_all(ordered.into_raw_vec_and_offset().0.as_flattened()).map_err(of_temporary_file)
-}
-
-/// The place of the array to read, among those of a file: the one named, or else the only one that
-/// is more than a list of numbers.
-pub(super) fn choose_variable(
-    arrays: &[(&str, &[usize])],
-    wanted: Option<&str>,
-) -> Result<usize, String> {
-    let is_wanted = |(name, shape): &(&str, &[usize])| match wanted {
-        Some(wanted) => *name == wanted,
-        None => arrays.len() == 1 || shape.iter().filter(|&&length| length > 1).count() > 1,
-    };
-    let mut found = arrays.iter().enumerate().filter(|(_, array)| is_wanted(array));
-    found.next().filter(|_| found.next().is_none()).map(|(at, _)| at).ok_or_else(|| {
-        let listed: Vec<String> =
-            arrays.iter().map(|(name, shape)| format!("{name} {shape:?}")).collect();
-        if arrays.is_empty() {
-            "found no array of numbers".into()
-        } else {
-            format!("found {}; name one with --variable NAME", listed.join(", "))
-        }
-    })
 }

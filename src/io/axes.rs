@@ -60,6 +60,14 @@ impl Axes {
         Ok(Self(letters.into()))
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn has_samples(&self) -> bool {
+        self.0.contains('n')
+    }
+
     /// The axes of an array that is known to be video, if it is one clip.
     pub(crate) fn of_one_clip(shape: &[usize]) -> Option<Self> {
         match Self::guess(shape).ok()?.0.as_str() {

@@ -99,11 +99,15 @@ pub(super) enum Kept {
     Near(Bytes),
     /// With where they start in the spool's file.
     Spooled(Arc<Spool>, u64),
+    /// Left in their own file, with the way to read them again.
+    Left(Box<dyn Fn() -> Result<Vec<u8>> + Send + Sync>),
 }
 
 impl Spool {
-    pub fn has_room(&self, bytes: u64) -> bool {
-        self.in_memory.load(Ordering::Relaxed) as u64 + bytes <= MEMORY as u64
+    /// Whether so many bytes are better left in their file than copied.
+    pub fn would_leave(&self, bytes: u64) -> bool {
+        let has_room = self.in_memory.load(Ordering::Relaxed) as u64 + bytes <= MEMORY as u64;
+        bytes > LARGE || (bytes > LARGE / 16 && !has_room)
     }
 
     /// Whether there is memory for this many more bytes. If so, they are counted as used.
@@ -145,6 +149,7 @@ impl Store for Kept {
     fn with_span<T>(&self, span: Range<usize>, work: impl FnOnce(&[u8]) -> T) -> Result<T> {
         let (spool, start) = match self {
             Self::Near(bytes) => return bytes.with_span(span, work),
+            Self::Left(read) => return read()?.with_span(span, work),
             Self::Spooled(spool, start) => (spool, start + span.start as u64),
         };
         let mut bytes = vec![0; span.len()];

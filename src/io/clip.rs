@@ -30,19 +30,24 @@ impl Clip {
         }
     }
 
-    /// Whether an image has the size, channels and depth of the frames so far.
-    pub fn takes(&self, frame: &StoredArray) -> bool {
-        self.layout.is_none_or(|layout| layout == (frame.shape, frame.element, frame.white))
-    }
-
     /// Adds an image as the next frame.
     pub fn push(&mut self, frame: StoredArray, stop: &AtomicBool) -> Result<()> {
+        self.push_as(frame, None, stop)
+    }
+
+    /// As [`Clip::push`], for a frame that may be `kept` already.
+    pub fn push_as(
+        &mut self,
+        frame: StoredArray,
+        kept: Option<Kept>,
+        stop: &AtomicBool,
+    ) -> Result<()> {
         if stop.load(Ordering::Relaxed) {
             return Err(Error::Cancelled);
         }
-        let (shape, element, _) =
-            *self.layout.get_or_insert((frame.shape, frame.element, frame.white));
-        if !self.takes(&frame) {
+        let own = (frame.shape, frame.element, frame.white);
+        let first @ (shape, element, _) = *self.layout.get_or_insert(own);
+        if own != first {
             let depths = [frame.element, element].map(|element| 8 * element.size());
             let problem = format!(
                 "found a frame of {} at {} bits, expected {shape} at {} like the first",
@@ -58,8 +63,12 @@ impl Clip {
             return Err(Error::data("clip", problem));
         }
         self.checksum.update(&frame.bytes);
-        self.frames.push(self.spool.keep(Bytes::Held(frame.bytes))?);
+        self.frames.push(kept.map_or_else(|| self.spool.keep(Bytes::Held(frame.bytes)), Ok)?);
         Ok(())
+    }
+
+    pub fn frames(&self) -> usize {
+        self.frames.len()
     }
 
     pub fn finish(self) -> Result<Self> {

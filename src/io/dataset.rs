@@ -1,5 +1,6 @@
 //! Files and folders as one source of samples.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,15 +10,16 @@ use flate2::read::GzDecoder;
 use rayon::prelude::*;
 
 use super::classes::Classes;
-use super::folder::{self, Labels};
+use super::folder::{self, Labels, Stray, Strays};
 use super::format::Kind;
+use super::joined::Ends;
 use super::reader::{Contents, Reader};
 use super::{ReadOptions, idx};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, counted};
 use crate::signal::{Sample, Shape, Shapes, Source};
 
 /// A part of a data set that comes divided.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Part {
     /// What is learned from.
     Train,
@@ -48,8 +50,7 @@ pub struct Origin<'a> {
 #[derive(Clone)]
 pub struct Dataset {
     files: Vec<Arc<DataFile>>,
-    /// The number of samples up to the end of each file.
-    ends: Vec<usize>,
+    ends: Ends,
     opened: Arc<Opened>,
 }
 
@@ -57,7 +58,7 @@ pub struct Dataset {
 #[derive(Default)]
 struct Opened {
     inputs: Vec<PathBuf>,
-    strays: Vec<PathBuf>,
+    strays: Strays,
     skipped: Vec<Error>,
     notes: Vec<String>,
     /// The names of the columns, if every file is a table with a header.
@@ -84,7 +85,7 @@ impl Dataset {
     ///
     /// # Errors
     /// If a path is missing, a folder holds no data, a file is damaged or holds a value that is not
-    /// finite, or an array's shape is ambiguous.
+    /// finite, or an array's shape or a folder's layout is ambiguous.
     pub fn open(paths: &[impl AsRef<Path>], options: &ReadOptions) -> Result<Self> {
         Self::open_until(paths, options, &AtomicBool::new(false))
     }
@@ -101,7 +102,7 @@ impl Dataset {
         let (mut found, mut opened) = (Vec::new(), Opened::default());
         let paths: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
         for (path, given_as) in paths.iter().zip(folder::parts_named(&paths)) {
-            let under = folder::find(path, options.frames, &mut opened.strays)?;
+            let under = folder::find(path, options, &mut opened.strays)?;
             found.extend(under.into_iter().map(|file| folder::Found { given_as, ..file }));
         }
         let (reader, mut read) = (Reader { options, spool: Arc::default(), stop }, Vec::new());
@@ -141,6 +142,14 @@ impl Dataset {
                 .unwrap_or_else(|| Error::data("data", "found no paths, expected at least one")));
         }
 
+        // What striate drew is not more of the pictures that it was drawn from.
+        let was_found = |found: &folder::Found| !paths.contains(&&*found.path);
+        if read.iter().any(|(found, contents)| was_found(found) && !contents.is_result) {
+            let results =
+                read.extract_if(.., |(found, contents)| contents.is_result && was_found(found));
+            results.for_each(|(found, _)| opened.strays.add(Stray::Result, found.path.clone()));
+        }
+        opened.notes = notes(&read, &opened);
         check_same_columns(&read)?;
         let are_named = read.iter().all(|(_, contents)| contents.has_header);
         opened.columns = are_named.then(|| read[0].1.columns.clone());
@@ -153,7 +162,6 @@ impl Dataset {
             if has_stills && !options.frames && found.format.kind() == Kind::Picture {
                 contents.split_frames();
             }
-            opened.notes.append(&mut contents.notes);
             Arc::new(DataFile {
                 path: found.path.clone(),
                 part: found.part,
@@ -199,11 +207,7 @@ impl Dataset {
     }
 
     fn of(files: Vec<Arc<DataFile>>, opened: Arc<Opened>) -> Self {
-        let ends = files.iter().scan(0, |end, file| {
-            *end += file.samples.len();
-            Some(*end)
-        });
-        Self { ends: ends.collect(), files, opened }
+        Self { ends: Ends::of(files.iter().map(|file| file.samples.len())), files, opened }
     }
 
     fn filtered(&self, keep: impl Fn(Option<Part>) -> bool) -> Self {
@@ -233,14 +237,23 @@ impl Dataset {
         self.opened.inputs.iter().map(PathBuf::as_path)
     }
 
-    /// The files in the folders that were passed over because they are not data.
+    /// The files in the folders that were passed over.
     pub fn strays(&self) -> &[PathBuf] {
-        &self.opened.strays
+        &self.opened.strays.paths
     }
 
-    /// What a user should know about how the files were read, such as columns that were left out.
+    /// What a user should know about how the files were read, such as any files or columns that
+    /// were left out.
     pub fn notes(&self) -> &[String] {
         &self.opened.notes
+    }
+
+    /// A note if any sound is not at the rate that it will be brought to: `wanted`, or else the lowest.
+    pub fn resampling_note(&self, wanted: Option<u32>) -> Option<String> {
+        let rates = || self.shapes().filter_map(|(_, shape)| shape.sample_rate());
+        let rate = wanted.or(rates().min())?;
+        let others = rates().filter(|&own| own != rate).count();
+        (others > 0).then(|| format!("Resampling {} to {rate} Hz.", counted(others, "sound")))
     }
 
     /// Why each file left out under [`ReadOptions::skip_unreadable`] could not be read.
@@ -291,9 +304,31 @@ impl Dataset {
     }
 
     fn locate(&self, index: usize) -> (&DataFile, usize) {
-        let at = self.ends.partition_point(|&end| end <= index);
-        (&self.files[at], index - at.checked_sub(1).map_or(0, |before| self.ends[before]))
+        let (file, index) = self.ends.locate(index);
+        (&self.files[file], index)
     }
+}
+
+/// What is true of many files is said once.
+fn notes(read: &[(&folder::Found, Contents)], opened: &Opened) -> Vec<String> {
+    let (mut order, mut files) = (Vec::new(), HashMap::<&String, Vec<&Path>>::new());
+    for (found, contents) in read {
+        for note in &contents.notes {
+            let own = files.entry(note).or_insert_with(|| {
+                order.push(note);
+                Vec::new()
+            });
+            own.extend((own.last() != Some(&&*found.path)).then_some(&*found.path));
+        }
+    }
+    let of_files = order.into_iter().map(|note| match &files[note][..] {
+        [only] => format!("{}: {note}", only.display()),
+        all => format!("{} and {} more: {note}", all[0].display(), all.len() - 1),
+    });
+    let skipped = opened.skipped.first().map(|first| {
+        format!("Skipped {}, such as {first}.", counted(opened.skipped.len(), "unreadable file"))
+    });
+    of_files.chain(opened.strays.notes()).chain(skipped).collect()
 }
 
 /// Tables are joined by position, which is only right if their columns have the same names.
@@ -323,7 +358,7 @@ impl std::fmt::Debug for Dataset {
 
 impl Source for Dataset {
     fn len(&self) -> usize {
-        self.ends.last().copied().unwrap_or(0)
+        self.ends.total()
     }
 
     fn shape(&self, index: usize) -> Shape {

@@ -13,9 +13,9 @@ const LOOKED_AT: usize = 200;
 const SEPARATORS: [u8; 5] = [b'\t', b';', b'|', b',', b' '];
 
 /// Every row, read in parallel unless a quoted cell might hold a line break.
-pub(super) fn all_records(text: &str, separator: u8, quote: u8) -> Vec<Record> {
+fn all_records(text: &str, separator: u8) -> Vec<Record> {
     const PART: usize = 1 << 18;
-    let is_plain = text.split_once('\n').is_some_and(|(_, body)| !body.contains(char::from(quote)));
+    let is_plain = text.split_once('\n').is_some_and(|(_, body)| !body.contains('"'));
     let (mut parts, mut rest) = (Vec::new(), text);
     while !rest.is_empty() {
         let end = rest.bytes().skip(PART).position(|byte| byte == b'\n').filter(|_| is_plain);
@@ -23,7 +23,7 @@ pub(super) fn all_records(text: &str, separator: u8, quote: u8) -> Vec<Record> {
         (part, rest) = rest.split_at(end.map_or(rest.len(), |end| PART + end + 1));
         parts.push(part);
     }
-    let read = |part: &str| (Vec::from_iter(records(part, separator, quote)), line_breaks(part));
+    let read = |part: &str| (Vec::from_iter(records(part, separator)), line_breaks(part));
     let (mut all, mut lines) = (Vec::new(), 0);
     for (rows, breaks) in parts.into_par_iter().map(read).collect::<Vec<_>>() {
         all.extend(rows.into_iter().map(|row| Record { line: lines + row.line, ..row }));
@@ -37,10 +37,9 @@ fn line_breaks(text: &str) -> usize {
         + text.split('\r').skip(1).filter(|after| !after.starts_with('\n')).count()
 }
 
-fn records(text: &str, separator: u8, quote: u8) -> impl Iterator<Item = Record> {
+fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
     let reader = csv::ReaderBuilder::new()
         .delimiter(separator)
-        .quote(quote)
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes());
@@ -75,7 +74,7 @@ pub(super) fn read(text: &str, options: &TableOptions) -> Result<Grid, String> {
     let commas_are_decimal = options.decimal == Some(Decimal::Comma) && !text.contains('"');
     let splits_evenly = |&separator: &u8| {
         let (width, share) =
-            usual_width(&records(text, separator, b'"').take(LOOKED_AT).collect::<Vec<_>>());
+            usual_width(&records(text, separator).take(LOOKED_AT).collect::<Vec<_>>());
         width > 1 && share >= 0.5 && !(separator == b',' && commas_are_decimal)
     };
     let separator = SEPARATORS.into_iter().find(splits_evenly).unwrap_or(if commas_are_decimal {
@@ -83,7 +82,7 @@ pub(super) fn read(text: &str, options: &TableOptions) -> Result<Grid, String> {
     } else {
         b','
     });
-    let mut rows = all_records(text, separator, b'"');
+    let mut rows = all_records(text, separator);
     let (width, all_lines) = (
         usual_width(&rows[..rows.len().min(LOOKED_AT)]).0,
         Vec::from_iter(rows.iter().map(|row| row.line)),
@@ -111,7 +110,8 @@ pub(super) fn read(text: &str, options: &TableOptions) -> Result<Grid, String> {
     if rows.is_empty() {
         return Err("found no rows, expected a table".into());
     }
-    let has_header = options.header.unwrap_or_else(|| is_header(&rows[0], &rows[1..]));
+    take_totals(&mut rows);
+    let has_header = options.header.map_or_else(|| is_header(&rows[0], &rows[1..]), Ok)?;
     // Below the names there may be units, with no number among them.
     let is_units = |row: &&Record| {
         !row.cells.iter().any(|cell| is_number(cell) || (cell.len() > 1 && is_missing(cell)))
@@ -189,13 +189,39 @@ fn take_notes(rows: &mut Vec<Record>, width: usize) -> Option<Record> {
     Some(Record { line: named.line, cells: named.cells.iter().skip(1).collect() })
 }
 
+/// Takes out the rows at the foot of a spreadsheet that sum up the rest.
+fn take_totals(rows: &mut Vec<Record>) {
+    const WORDS: &str = "total,totals,grand total,sum,mean,average,avg,median,min,max,sd,std,stdev";
+    let word = |cell: &str| {
+        let cell = cell.trim_end_matches(':');
+        WORDS.split(',').find(|word| cell.eq_ignore_ascii_case(word))
+    };
+    while let [above @ .., last] = &rows[..] {
+        // A class may be called "average".
+        let is_new = |(column, cell): (usize, &str)| {
+            let is_above = |own| {
+                above.iter().skip(1).any(|row| row.cells.get(column).and_then(word) == Some(own))
+            };
+            word(cell).is_some_and(|own| !is_above(own))
+        };
+        if above.len() < 3 || !last.cells.iter().enumerate().any(is_new) {
+            break;
+        }
+        rows.pop();
+    }
+}
+
 fn is_text(cell: &str) -> bool {
     !is_missing(cell) && !is_number(cell)
 }
 
 /// Whether a row has words above most of the columns of numbers, or numbers that are only names.
-fn is_header(row: &Record, below: &[Record]) -> bool {
+fn is_header(row: &Record, below: &[Record]) -> Result<bool, String> {
     let below = &below[..below.len().min(LOOKED_AT)];
+    if let Some(is_plain) = numbers_the_columns(row, below) {
+        let doubt = "the numbers of the columns, which may be names or data; pass --header yes or --header no";
+        return is_plain.then_some(true).ok_or(format!("row {}: found {doubt}", row.line));
+    }
     let numbers_in =
         |column: usize| below.iter().filter_map(move |row| value_of(row.cells.get(column)?));
     let columns = row.cells.iter().enumerate().filter(|&(column, cell)| {
@@ -206,10 +232,10 @@ fn is_header(row: &Record, below: &[Record]) -> bool {
     let numbers: Vec<(usize, f64)> =
         columns.iter().filter_map(|&(column, value)| Some((column, value?))).collect();
     if 2 * numbers.len() < columns.len() {
-        return true;
+        return Ok(true);
     }
 
-    // Years, wavelengths and pandas' 0, 1, 2 rise in even steps, and are unlike what is under them.
+    // Years and wavelengths rise in even steps, and are unlike what is under them.
     let steps: Vec<f64> = numbers.windows(2).map(|pair| pair[1].1 - pair[0].1).collect();
     let rise_evenly = !steps.is_empty() && steps.iter().all(|&step| step > 0.0 && step == steps[0]);
     let stands_apart = |&(column, value): &(usize, f64)| {
@@ -220,15 +246,30 @@ fn is_header(row: &Record, below: &[Record]) -> bool {
         below.len() > 2
             && (value > most + 2.0 * (most - least) || value < least - 2.0 * (most - least))
     };
-    let counts_columns = numbers.len() > 2
-        && numbers.iter().zip(0..).all(|(&(_, value), count)| value == f64::from(count));
-    let has_fractions = || {
-        numbers.iter().any(|&(column, _)| numbers_in(column).any(|number| number.fract() != 0.0))
-    };
     let names_rows = row.cells.get(0).is_some_and(|first| {
         ["id", "name", "sample", "label", "class"].contains(&&*first.to_lowercase())
     });
-    names_rows
-        || (rise_evenly && numbers.iter().all(stands_apart))
-        || (counts_columns && has_fractions())
+    Ok(names_rows || (rise_evenly && numbers.iter().all(stands_apart)))
+}
+
+/// If a row is `0,1,2` as pandas names columns, whether it is plainly unlike the rows below.
+fn numbers_the_columns(row: &Record, below: &[Record]) -> Option<bool> {
+    let has_index = row.cells[0].is_empty();
+    let names = || row.cells.iter().enumerate().skip(has_index.into());
+    let count =
+        names().zip(0..).take_while(|((_, name), number)| *name == number.to_string()).count();
+    if count == 0 || names().skip(count).any(|(_, name)| is_number(name)) || below.is_empty() {
+        return None;
+    }
+    // A writer gives every number of a column a fraction, or none.
+    let is_unlike = |(column, _)| {
+        let mut cells = below
+            .iter()
+            .filter_map(|row| row.cells.get(column))
+            .filter(|cell| !is_missing(cell))
+            .peekable();
+        cells.peek().is_some() && cells.all(|cell| cell.parse::<i64>().is_err())
+    };
+    let is_plain = names().take(count).any(is_unlike);
+    (count > 1 || (is_plain && names().count() == 1)).then_some(is_plain || has_index)
 }

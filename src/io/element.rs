@@ -47,7 +47,8 @@ macro_rules! decoder {
                 }};
             }
             match self.number {
-                Number::U8 | Number::Bool => read!(u8),
+                Number::Bool => read!(u8, |byte| <$float>::from(byte != 0)),
+                Number::U8 => read!(u8),
                 Number::U16 => read!(u16),
                 Number::U32 => read!(u32),
                 Number::U64 => read!(u64),
@@ -63,9 +64,65 @@ macro_rules! decoder {
     };
 }
 
+/// Runs `$body` with `$type` bound to the primitive that holds a [`Number`], or else `$half`.
+macro_rules! with_type {
+    ($number:expr, $type:ident => $body:expr, $half:expr) => {
+        with_type!($number, $type => $body, $half, U8 u8 Bool u8 U16 u16 U32 u32 U64 u64 I8 i8 I16 i16 I32 i32 I64 i64 F32 f32 F64 f64)
+    };
+    ($number:expr, $type:ident => $body:expr, $half:expr, $($name:ident $primitive:ident)*) => {
+        match $number {
+            $(Number::$name => {
+                type $type = $primitive;
+                $body
+            })*
+            Number::F16 => $half,
+        }
+    };
+}
+
+/// These take bytes in this machine's order.
+#[allow(clippy::unnecessary_cast, reason = "one of the types is f64 already")]
+impl Number {
+    /// The number at `index`.
+    pub fn get(self, bytes: &[u8], index: usize) -> f64 {
+        with_type!(
+            self,
+            Type => Type::from_ne_bytes(bytes.as_chunks().0[index]) as f64,
+            half::f16::from_ne_bytes(bytes.as_chunks().0[index]).into()
+        )
+    }
+
+    /// Sets the number at `index` to the nearest to `value`.
+    pub fn set(self, bytes: &mut [u8], index: usize, value: f64) {
+        self.encode(&[value], &mut bytes[index * Element::native(self).size()..]);
+    }
+
+    /// Writes the nearest number to each value.
+    pub fn encode(self, values: &[f64], bytes: &mut [u8]) {
+        let is_whole = !Element::native(self).is_float();
+        let values = values.iter().map(|&value| if is_whole { value.round() } else { value });
+        macro_rules! write {
+            ($convert:expr) => {
+                for (bytes, number) in bytes.as_chunks_mut().0.iter_mut().zip(values.map($convert))
+                {
+                    *bytes = number.to_ne_bytes();
+                }
+            };
+        }
+        with_type!(self, Type => write!(|value| value as Type), write!(half::f16::from_f64));
+    }
+}
+
 impl Element {
     pub fn native(number: Number) -> Self {
         Self { number, big_endian: cfg!(target_endian = "big") }
+    }
+
+    /// The whole number in up to eight bytes.
+    #[inline]
+    pub fn unsigned(bytes: &[u8], big_endian: bool) -> u64 {
+        let digit = |sum: u64, &byte: &u8| sum << 8 | u64::from(byte);
+        if big_endian { bytes.iter().fold(0, digit) } else { bytes.iter().rfold(0, digit) }
     }
 
     pub fn size(self) -> usize {
@@ -75,6 +132,20 @@ impl Element {
             U16 | I16 | F16 => 2,
             U32 | I32 | F32 => 4,
             U64 | I64 | F64 => 8,
+        }
+    }
+
+    /// Turns numbers from this byte order to this machine's, or back.
+    pub fn swap(self, bytes: &mut [u8]) {
+        fn reverse<const SIZE: usize>(bytes: &mut [u8]) {
+            bytes.as_chunks_mut::<SIZE>().0.iter_mut().for_each(|number| number.reverse());
+        }
+        match self.size() {
+            _ if self == Self::native(self.number) => {}
+            2 => reverse::<2>(bytes),
+            4 => reverse::<4>(bytes),
+            8 => reverse::<8>(bytes),
+            _ => {}
         }
     }
 

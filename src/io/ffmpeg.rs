@@ -1,28 +1,92 @@
 //! Any other video, decoded by the user's ffmpeg.
 
 use std::ffi::OsString;
-use std::io::{BufReader, ErrorKind, Read};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::atomic::AtomicBool;
 
+use super::clip::Clip;
+use super::element::{Element, Number};
+use super::picture::stored;
 use super::stored::StoredArray;
-use super::y4m;
 use crate::error::{Error, Result};
 
-/// The first video stream, in the form that [`y4m::read`] assumes, with no frame added or dropped
-/// to even out its rate. Damage is an error, and no playlist may lead anywhere but to files.
+/// Damage is an error, and no playlist may lead anywhere but to files.
 const BEFORE_INPUT: &str = "-nostdin -loglevel error -xerror -protocol_whitelist file -i";
-const AFTER_INPUT: &str = "-map 0:v:0 -vf scale=out_color_matrix=bt601:out_range=full,format=yuv444p|gray -color_range pc \
-    -fps_mode passthrough -f yuv4mpegpipe pipe:1";
+/// Every frame once, as grey or colour of 8 or 16 bits, whichever loses least. The frames are
+/// numbered anew, because at an uneven rate ffmpeg would find two at one time.
+const AFTER_INPUT: &str = "-vf format=gray|rgb24|gray16be|rgb48be -fps_mode passthrough \
+    -bsf:v setts=ts=N -c:v pam -f image2pipe pipe:1";
+
+/// Streams that are tried, in search of one that is more than a cover.
+const MOST_STREAMS: usize = 8;
+
+/// The first stream of a file that moves or, if none does, the first.
+pub(super) fn read(path: &Path, empty_clip: impl Fn() -> Clip, stop: &AtomicBool) -> Result<Clip> {
+    check_length(path)?;
+    let stream = |number| {
+        let mut clip = empty_clip();
+        read_stream(path, number, &mut |frame| clip.push(frame, stop)).map(|()| clip)
+    };
+    let first = stream(0)?;
+    for number in (1..MOST_STREAMS).take_while(|_| first.frames() == 1) {
+        match stream(number) {
+            Ok(clip) if clip.frames() > 1 => return Ok(clip),
+            Err(error) if error.to_string().contains("matches no streams") => break,
+            outcome => drop(outcome?),
+        }
+    }
+    Ok(first)
+}
+
+/// AVI and MP4 are runs of chunks that state their lengths. ffmpeg ends without complaint if one
+/// stops between two frames.
+fn check_length(path: &Path) -> Result<()> {
+    let stated_and_found = || -> io::Result<(u64, u64)> {
+        let mut file = File::open(path)?;
+        let (size, mut end, mut heading) = (file.metadata()?.len(), 0, [0; 16]);
+        while file.seek(SeekFrom::Start(end)).and_then(|_| file.read_exact(&mut heading)).is_ok() {
+            let field =
+                |at: usize, len, big_endian| Element::unsigned(&heading[at..at + len], big_endian);
+            let is_box = ["ftyp", "moov", "mdat", "moof", "free", "wide", "skip", "uuid", "sidx"]
+                .iter()
+                .any(|name| heading[4..].starts_with(name.as_bytes()));
+            // Other lengths say that the writer did not know.
+            let len = match field(0, 4, true) {
+                _ if heading.starts_with(b"RIFF") && field(4, 4, false) < 0xffff_ffff => {
+                    8 + field(4, 4, false)
+                }
+                1 if is_box => field(8, 8, true).max(16),
+                len @ 8.. if is_box => len,
+                _ => break,
+            };
+            end = end.saturating_add(len);
+        }
+        Ok((end, size))
+    };
+    match stated_and_found().map_err(Error::reading(path))? {
+        (stated, found) if stated > found => {
+            Err(Error::file(path, format!("it is cut short, with {found} of its {stated} bytes")))
+        }
+        _ => Ok(()),
+    }
+}
 
 /// Hands each frame to `take`.
-pub(super) fn read(path: &Path, take: impl FnMut(StoredArray) -> Result<()>) -> Result<()> {
+fn read_stream(
+    path: &Path,
+    stream: usize,
+    take: &mut dyn FnMut(StoredArray) -> Result<()>,
+) -> Result<()> {
     // With this prefix no name is taken for an option or a protocol, and no shell is involved.
     let mut input = OsString::from("file:");
     input.push(path);
-    let mut command = Command::new("ffmpeg");
-    command.args(BEFORE_INPUT.split_whitespace()).arg(input).args(AFTER_INPUT.split_whitespace());
-    let mut child = command
+    let mut child = Command::new("ffmpeg")
+        .args(BEFORE_INPUT.split_whitespace())
+        .args([input, "-map".into(), format!("0:V:{stream}").into()])
+        .args(AFTER_INPUT.split_whitespace())
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
@@ -40,14 +104,13 @@ pub(super) fn read(path: &Path, take: impl FnMut(StoredArray) -> Result<()>) -> 
             said
         });
         // The pipe closes when this returns, which ends ffmpeg if it has not finished.
-        (
-            y4m::read(BufReader::with_capacity(1 << 20, frames), take),
-            listener.join().unwrap_or_default(),
-        )
+        (read_frames(BufReader::new(frames), take), listener.join().unwrap_or_default())
     });
     let succeeded = child.wait().map_err(Error::reading("ffmpeg".as_ref()))?.success();
     let said = String::from_utf8_lossy(&said);
     match said.lines().find(|line| !line.trim().is_empty()) {
+        // It says so of Matroska, and yet succeeds.
+        _ if said.contains("ended prematurely") => Err(Error::file(path, "it is cut short")),
         // If we hung up on it, the reason is ours.
         Some(line) if !succeeded && !said.contains("Broken pipe") => {
             Err(Error::file(path, format!("ffmpeg cannot decode it: {}", line.trim())))
@@ -55,4 +118,31 @@ pub(super) fn read(path: &Path, take: impl FnMut(StoredArray) -> Result<()>) -> 
         _ if !succeeded && read.is_ok() => Err(Error::file(path, "ffmpeg stopped before its end")),
         _ => read,
     }
+}
+
+/// Each is a PAM picture: lines of a key and a number, and then its values.
+fn read_frames(
+    mut pipe: impl BufRead,
+    take: &mut dyn FnMut(StoredArray) -> Result<()>,
+) -> Result<()> {
+    let failed = Error::reading("ffmpeg".as_ref());
+    let (mut line, mut fields) = (String::new(), [0; 4]);
+    while pipe.read_line(&mut line).map_err(&failed)? > 0 {
+        let (key, value) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
+        if let Some(at) = ["HEIGHT", "WIDTH", "DEPTH", "MAXVAL"].iter().position(|&own| own == key)
+        {
+            fields[at] = value.parse().unwrap_or(0);
+        } else if key == "ENDHDR" {
+            let [height, width, channels, white] = fields;
+            let number = if white > 255 { Number::U16 } else { Number::U8 };
+            let element = Element { number, big_endian: true };
+            let mut frame = stored(Element::native(number), [height, width, channels], Vec::new())?;
+            frame.bytes = vec![0; frame.shape.values() * element.size()];
+            pipe.read_exact(&mut frame.bytes).map_err(&failed)?;
+            element.swap(&mut frame.bytes);
+            take(frame)?;
+        }
+        line.clear();
+    }
+    Ok(())
 }

@@ -7,15 +7,15 @@ use std::path::Path;
 use flate2::bufread::MultiGzDecoder;
 
 use super::{cifar, idx, npy, picture, y4m};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, one_of};
 
 /// These include pictures that cannot be read, which must not be overlooked.
-const PICTURES: &str = "png jpg jpeg jpe jfif tif tiff bmp gif webp pbm pgm ppm pnm pam \
+const PICTURES: &str = "png jpg jpeg jpe jfif tif tiff btf tf8 tf2 stk bmp gif webp pbm pgm ppm pnm pam \
     heic heif hif avif jxl jp2 j2k psd exr hdr tga dcm raw cr3 crw raf orf rw2";
 /// Camera files that begin as TIFF does, but whose first page is only a thumbnail.
 const RAW_AS_TIFF: &str = "dng cr2 nef nrw arw pef srw";
 const VIDEOS: &str = "avi mp4 m4v mov mkv webm mpg mpeg m2ts mts wmv flv ogv 3gp h264 hevc mjpeg";
-const SOUNDS: &str = "wav wave flac mp3 ogg opus m4a aac aif aiff wma";
+const SOUNDS: &str = "wav wave rf64 flac mp3 ogg opus m4a aac aif aiff wma";
 const TABLES: &str = "csv tsv tab data";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,15 +37,27 @@ pub(super) enum Format {
 
 /// What a folder can be a collection of. Where two are as common, the later is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Kind {
+#[non_exhaustive]
+pub enum Kind {
+    /// CSV and its relatives, and ARFF.
     Table,
+    /// NumPy's and MATLAB's files, IDX and CIFAR's batches.
     Array,
+    /// WAV and FLAC.
     Sound,
+    /// y4m, and whatever ffmpeg reads.
     Video,
+    /// Image files, with any frames or pages.
     Picture,
-    /// The files of a well-known data set.
-    Collection,
 }
+
+const KINDS: [(&str, Kind); 5] = [
+    ("tables", Kind::Table),
+    ("arrays", Kind::Array),
+    ("sound", Kind::Sound),
+    ("video", Kind::Video),
+    ("pictures", Kind::Picture),
+];
 
 impl Format {
     /// By its name if that says, so that a damaged file is an error and not a stray; or else by
@@ -83,11 +95,9 @@ impl Format {
         let signatures =
             [(npy::SIGNATURE, Self::Npy), (y4m::SIGNATURE, Self::Y4m), (b"fLaC", Self::Sound)];
         let signed = signatures.into_iter().find(|(signature, _)| start.starts_with(signature));
-        (signed.map(|(_, format)| format)).or(idx::has_signature(start).then_some(Self::Idx)).or(
-            image::guess_format(start)
-                .is_ok_and(|format| certain(format) && picture::is_readable(format))
-                .then_some(Self::Picture),
-        )
+        (signed.map(|(_, format)| format))
+            .or(idx::has_signature(start).then_some(Self::Idx))
+            .or(picture::format_of(start).is_some_and(certain).then_some(Self::Picture))
     }
 
     /// For a file that was asked for by name, and so is surely meant as data.
@@ -106,17 +116,34 @@ impl Format {
             Self::Picture | Self::CameraRaw => Kind::Picture,
             Self::Y4m | Self::Video => Kind::Video,
             Self::Sound => Kind::Sound,
-            Self::Idx | Self::Cifar => Kind::Collection,
-            Self::Npy | Self::Npz | Self::Mat => Kind::Array,
+            Self::Idx | Self::Cifar | Self::Npy | Self::Npz | Self::Mat => Kind::Array,
             Self::Delimited | Self::Arff => Kind::Table,
         }
+    }
+
+    pub fn is_of_a_known_set(self) -> bool {
+        matches!(self, Self::Idx | Self::Cifar)
     }
 }
 
 impl Kind {
     /// Whether a file is one recording, of which there are usually many.
-    pub fn is_recording(self) -> bool {
+    pub(super) fn is_recording(self) -> bool {
         matches!(self, Self::Sound | Self::Video | Self::Picture)
+    }
+}
+
+impl std::str::FromStr for Kind {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        one_of("kind", text, KINDS)
+    }
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(KINDS[*self as usize].0)
     }
 }
 

@@ -55,6 +55,18 @@ impl InPlace {
         })
     }
 
+    pub fn size(&self) -> u64 {
+        self.stamp.0 - self.start
+    }
+
+    pub fn to_vec(&self, span: Range<usize>) -> Result<Vec<u8>> {
+        if span.len() <= BYTES_AHEAD {
+            return self.with_span(span, <[u8]>::to_vec);
+        }
+        let mut bytes = vec![0; span.len()];
+        self.fill(&mut bytes, span.start).map(|()| bytes)
+    }
+
     fn fill(&self, bytes: &mut [u8], start: usize) -> Result<()> {
         let failed = Error::reading(&self.path);
         let opened;
@@ -87,8 +99,7 @@ impl Store for InPlace {
 
     fn with_span<T>(&self, span: Range<usize>, work: impl FnOnce(&[u8]) -> T) -> Result<T> {
         if span.len() > LONGEST_WINDOW {
-            let mut bytes = vec![0; span.len()];
-            return self.fill(&mut bytes, span.start).map(|()| work(&bytes));
+            return self.to_vec(span).map(|bytes| work(&bytes));
         }
         let own = &self.windows[rayon::current_thread_index().unwrap_or(0) % self.windows.len()];
         let window = &mut *own.lock().unwrap_or_else(PoisonError::into_inner);
@@ -97,7 +108,7 @@ impl Store for InPlace {
                 true => (2 * window.span.len()).min(LONGEST_WINDOW),
                 false => (ROWS_AHEAD * span.len()).min(BYTES_AHEAD),
             };
-            let left = (self.stamp.0 - self.start) as usize - span.start;
+            let left = self.size() as usize - span.start;
             let len = wanted.clamp(span.len(), left);
             window.span = 0..0;
             window.bytes.resize(window.bytes.len().max(len), 0);

@@ -7,15 +7,18 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::picture::{Failure, Page, check_held, check_size, page};
+use super::guard::Failure;
+use super::page::Page;
+use super::picture::{check_held, check_size, page};
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Page, Failure> {
+    let damaged = |cause| format!("it is damaged or cut short, or its coding is not read: {cause}");
     let options = DecoderOptions::default()
         .set_strict_mode(true)
         .set_max_width(usize::MAX)
         .set_max_height(usize::MAX);
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
-    decoder.decode_headers()?;
+    decoder.decode_headers().map_err(damaged)?;
     let (width, height) = decoder.dimensions().ok_or("it has no size")?;
     let grey = decoder.input_colorspace() == Some(ColorSpace::Luma);
     check_size(height, width, if grey { 1 } else { 3 })?;
@@ -26,13 +29,12 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Page, Failure> {
         ColorSpace::RGB
     }));
     let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
-    let (pixels, width, height) = (decoder.decode()?, width as u32, height as u32);
+    let (pixels, width, height) = (decoder.decode().map_err(damaged)?, width as u32, height as u32);
     let image = if grey {
         GrayImage::from_raw(width, height, pixels).map(DynamicImage::from)
     } else {
         RgbImage::from_raw(width, height, pixels).map(DynamicImage::from)
     };
     let image = image.ok_or("it has fewer pixels than it says")?;
-    let page = page(image, orientation.map_or(1, Orientation::to_exif))?;
-    Ok(Page { profile: decoder.icc_profile(), ..page })
+    page(image, orientation.map_or(1, Orientation::to_exif))
 }

@@ -9,15 +9,21 @@ mod dataset;
 mod element;
 mod folder;
 mod format;
+mod guard;
+mod identifiers;
 mod in_place;
+mod joined;
 mod mask;
 mod options;
 mod outputs;
+mod page;
 mod reader;
 mod signature;
 mod still;
 mod stored;
 mod table;
+mod variables;
+mod words;
 
 // A file for each format.
 mod arff;
@@ -32,12 +38,14 @@ mod npz;
 mod picture;
 mod sound;
 mod tiff;
+mod wav;
 mod y4m;
 
 mod numbers;
 
 pub use axes::Axes;
 pub use dataset::{Dataset, Origin, Part};
+pub use format::Kind;
 pub use mask::{marked, read_mask};
 pub use npy::NpyWriter;
 pub use npz::SparseWriter;

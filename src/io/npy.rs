@@ -51,6 +51,11 @@ impl Dictionary {
             .1)
     }
 
+    pub fn dtype(&self) -> Result<&str> {
+        let quoted = self.after("descr")?.strip_prefix('\'');
+        Ok(quoted.and_then(|rest| rest.split('\'').next()).unwrap_or("record"))
+    }
+
     pub fn shape(&self) -> Result<Vec<usize>> {
         let tuple = self
             .after("shape")?
@@ -66,11 +71,9 @@ impl Dictionary {
 
 pub(super) fn read_header(reader: &mut dyn Read) -> Result<Header> {
     let dictionary = Dictionary::read(reader)?;
-    let name =
-        dictionary.after("descr")?.strip_prefix('\'').and_then(|rest| rest.split('\'').next());
-    let element = name.and_then(element).ok_or_else(|| {
-        refusal(format!("found dtype '{:.20}', expected real numbers", name.unwrap_or("record")))
-    })?;
+    let name = dictionary.dtype()?;
+    let element = element(name)
+        .ok_or_else(|| refusal(format!("found dtype '{name:.20}', expected real numbers")))?;
     let column_major = match dictionary.after("fortran_order")? {
         order if order.starts_with("True") => true,
         order if order.starts_with("False") => false,
@@ -79,7 +82,7 @@ pub(super) fn read_header(reader: &mut dyn Read) -> Result<Header> {
     Ok(Header { element, shape: dictionary.shape()?, column_major })
 }
 
-fn element(name: &str) -> Option<Element> {
+pub(super) fn element(name: &str) -> Option<Element> {
     let number = match name.trim_start_matches(['<', '>', '|', '=']) {
         "b1" => Number::Bool,
         "u1" => Number::U8,

@@ -7,29 +7,59 @@ use std::path::{Path, PathBuf};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::array::{RawArray, choose_variable, refusal};
+use super::array::{RawArray, refusal};
+use super::variables::{self, Variable};
 use super::{AtomicFile, npy};
 use crate::code::Codes;
 use crate::error::{Error, Result};
 
-/// Reads one array of an archive.
-pub(super) fn read(file: File, variable: Option<&str>) -> Result<RawArray> {
-    let damaged = |error| refusal(format!("the archive is damaged or cut short ({error})"));
-    let mut archive = ZipArchive::new(io::BufReader::new(file)).map_err(damaged)?;
-    let mut arrays = Vec::new();
-    for index in 0..archive.len() {
+type Archive = ZipArchive<io::BufReader<File>>;
+
+fn damaged(cause: zip::result::ZipError) -> Error {
+    refusal(format!("the archive is damaged or cut short ({cause})"))
+}
+
+fn open(path: &Path) -> Result<Archive> {
+    let file = File::open(path).map_err(Error::reading(path))?;
+    ZipArchive::new(io::BufReader::new(file)).map_err(damaged)
+}
+
+pub(super) fn list(path: &Path) -> Result<Vec<Variable>> {
+    variables_in(&mut open(path)?)
+}
+
+fn variables_in(archive: &mut Archive) -> Result<Vec<Variable>> {
+    let count = archive.len();
+    let variable = |index| {
         let mut entry = archive.by_index(index).map_err(damaged)?;
         let name = entry.name().trim_end_matches(".npy").to_owned();
-        arrays.push((name, npy::Dictionary::read(&mut entry)?.shape()?));
-    }
-    let shapes: Vec<(&str, &[usize])> =
-        arrays.iter().map(|(name, shape)| (&name[..], &shape[..])).collect();
-    if variable.is_none() && shapes.iter().any(|&(name, _)| name == "indptr") {
+        let dictionary = npy::Dictionary::read(&mut entry)?;
+        let array = Variable::new(name, dictionary.shape()?);
+        let (numbers, what) = match dictionary.dtype()?.trim_start_matches(['<', '>', '|']) {
+            name if npy::element(name).is_some() => return Ok(array),
+            name if name.starts_with(['U', 'S']) => (0, "text"),
+            name if name.starts_with('c') => (array.numbers, "complex"),
+            _ => (entry.size() as usize / 8, "objects or records"),
+        };
+        Ok(Variable { numbers, unreadable: Some(what), ..array })
+    };
+    (0..count).map(variable).collect()
+}
+
+/// One array of an archive, and a note of any others.
+pub(super) fn read(path: &Path, wanted: Option<&str>) -> Result<(RawArray, Option<String>)> {
+    let mut archive = open(path)?;
+    let all = variables_in(&mut archive)?;
+    // These are what SciPy and pydata's sparse save, in every format.
+    let has = |name: &str| all.iter().any(|variable| variable.name == name);
+    let is_sparse =
+        has("indptr") || (has("shape") && has("data") && (has("format") || has("coords")));
+    if is_sparse && wanted.is_none() {
         return Err(refusal("found a sparse matrix, expected a dense array"));
     }
-    let chosen = choose_variable(&shapes, variable).map_err(refusal)?;
+    let (chosen, note) = variables::choose(&all, wanted)?;
     let mut entry = archive.by_index(chosen).map_err(damaged)?;
-    npy::read_header(&mut entry)?.read(entry)
+    Ok((npy::read_header(&mut entry)?.read(entry)?, note))
 }
 
 /// Writes sparse codes, some rows at a time, as an archive that `scipy.sparse.load_npz` opens.

@@ -2,23 +2,30 @@
 
 use std::str::FromStr;
 
-use super::Axes;
+use super::{Axes, Kind};
 use crate::error::{Error, Result, one_of};
 
 /// How to read data.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
-    /// The meaning of an array's axes. By default it is told from the shape, if that is clear.
+    /// The meaning of the axes of an array or a TIFF stack. By default it is told from the shape or
+    /// the file's description, if that is clear.
     pub axes: Option<Axes>,
     /// The array to take from a `.mat` or `.npz` file that has several.
     pub variable: Option<String>,
+    /// The kind of file to read from a folder that has several. By default it is the main one, if
+    /// that is clear.
+    pub kind: Option<Kind>,
+    /// Whether the names in a folder that have a word such as `train` or `test` are its parts. By
+    /// default they are if they differ in nothing else, and a doubtful layout is refused.
+    pub parts: Option<bool>,
     /// Whether a folder of pictures, or an array of grey ones, is the frames of a clip.
     pub frames: bool,
     /// Whether an array of two or three axes is sounds: n × t, or n × t × channels.
     pub sounds: bool,
     /// Whether to leave out pictures, clips and sounds that cannot be read, which are otherwise an error.
     pub skip_unreadable: bool,
-    /// How to read tables.
+    /// How to read tables. Its `missing` also says what to do about a picture's declared gaps.
     pub table: TableOptions,
 }
 
@@ -41,7 +48,7 @@ pub struct TableOptions {
     pub label: Option<String>,
     /// Other columns not to learn from.
     pub ignore: Vec<String>,
-    /// Columns to learn from even though they are called class, label or id, or have no name.
+    /// Columns to learn from even though they seem to be a class, label or id.
     pub keep: Vec<String>,
     /// Whether the first row is a header. By default that is told from its cells.
     pub header: Option<bool>,
@@ -51,15 +58,15 @@ pub struct TableOptions {
     pub decimal: Option<Decimal>,
 }
 
-/// What to do about a cell that is empty, `?`, `NA` or the like.
+/// What to do about a cell that is empty, `?`, `NA` or the like, or a gap that a picture declares.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Missing {
     /// Refuse the table, naming the row and the column.
     #[default]
     Refuse,
-    /// Leave out the row.
+    /// Leave out the row. A picture is refused.
     Drop,
-    /// Use the mean of the column.
+    /// Use the mean of the column, or of the band.
     Mean,
 }
 

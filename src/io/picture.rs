@@ -1,91 +1,142 @@
 //! Image files, upright and at their own depth.
 
-use std::io::Cursor;
+use std::fs::File;
+use std::io::{Cursor, Read};
 use std::path::Path;
 
 use image::codecs::gif::GifDecoder;
 use image::codecs::png::PngDecoder;
-use image::codecs::pnm::{PnmDecoder, PnmSubtype};
 use image::codecs::webp::WebPDecoder;
-use image::{AnimationDecoder, DynamicImage, Frames, ImageDecoder, ImageFormat, ImageReader};
+use image::{
+    AnimationDecoder, DynamicImage, Frame, Frames, ImageDecoder, ImageFormat, ImageReader,
+    ImageResult,
+};
 
 use super::element::{Element, Number};
+use super::guard::{Failure, guarded};
+use super::in_place::InPlace;
+use super::jpeg;
+use super::page::Page;
 use super::stored::StoredArray;
-use super::{jpeg, tiff};
+use super::tiff::{self, Stack};
 use crate::error::{Error, Result};
-use crate::signal::{Shape, Source};
-
-/// Why a decoder gave up.
-pub(super) type Failure = Box<dyn std::error::Error>;
+use crate::signal::Shape;
 
 pub(super) const READABLE: &str = "PNG, JPEG, TIFF, BMP, GIF, WebP or PNM";
 
-/// An image as its decoder gives it.
-pub(super) struct Page {
-    pub pixels: StoredArray,
-    /// As EXIF numbers it: 1 is upright.
-    pub orientation: u8,
-    /// Whether the last channel is opacity.
-    pub has_alpha: bool,
-    /// The ICC profile that says what its colours are.
-    pub profile: Option<Vec<u8>>,
-    /// The greatest level that a PGM or PPM says it has.
-    pub stated_white: Option<u16>,
+/// Enough to tell the format, and the whole of a small picture.
+const START: usize = 1 << 13;
+
+/// A picture, by its contents, whatever its name says.
+pub(super) enum PictureFile {
+    Tiff(Stack),
+    Whole(ImageFormat, Vec<u8>),
 }
 
-/// Hands each page or frame of a picture to `take`. It goes by the contents, whatever the name says.
-pub(super) fn read(path: &Path, mut take: impl FnMut(StoredArray) -> Result<()>) -> Result<()> {
-    read_pages(path, |Page { pixels, has_alpha, .. }| {
-        if pixels.element.is_float() {
-            pixels.check()?;
+impl PictureFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::open_with(path, |_| true)
+    }
+
+    /// `keep_open` says whether a TIFF of some size may hold its file for as long as it lives.
+    pub fn open_with(path: &Path, keep_open: impl FnOnce(u64) -> bool) -> Result<Self> {
+        let (failed, mut bytes) = (Error::reading(path), Vec::with_capacity(START));
+        let mut file = File::open(path).map_err(&failed)?;
+        (&file).take(START as u64).read_to_end(&mut bytes).map_err(&failed)?;
+        match format_of(&bytes) {
+            Some(ImageFormat::Tiff) => {
+                let keep_open = keep_open(file.metadata().map_err(&failed)?.len());
+                let file = InPlace::new(path, file, 0, keep_open).map_err(failed)?;
+                decoding(path, ImageFormat::Tiff, || Stack::open(path, file)).map(Self::Tiff)
+            }
+            Some(format) => {
+                if bytes.len() == START {
+                    file.read_to_end(&mut bytes).map_err(failed)?;
+                }
+                Ok(Self::Whole(format, bytes))
+            }
+            None => {
+                let found = match bytes.is_empty() {
+                    true => "an empty file",
+                    false => "a picture format that striate cannot read",
+                };
+                Err(Error::file(path, format!("found {found}, expected {READABLE}")))
+            }
         }
-        Ok(take(if has_alpha { without_alpha(pixels)? } else { pixels })?)
-    })
+    }
+
+    /// Hands each frame to `take`, upright but otherwise as the file has it, and with whether it is
+    /// [drawn in opacity](Page::opaque).
+    pub fn frames(
+        &self,
+        path: &Path,
+        mut take: impl FnMut(Page, bool) -> Result<()>,
+    ) -> Result<()> {
+        match self {
+            Self::Whole(format, bytes) => {
+                decoding(path, *format, || decode(bytes, *format, &mut take))
+            }
+            Self::Tiff(stack) => decoding(path, ImageFormat::Tiff, || {
+                for series in stack.series()? {
+                    for planes in series.arranged()?.rows() {
+                        let page = stack.frame(&planes.to_vec())?;
+                        let is_drawn = series.planes.len() == 1 && page.ink().is_some();
+                        take(page, is_drawn)?;
+                    }
+                }
+                Ok(())
+            }),
+        }
+    }
+
+    /// Its one frame, as [`PictureFile::frames`] gives it.
+    pub fn still(&self, path: &Path) -> Result<(Page, bool)> {
+        let mut first = None;
+        self.frames(path, |page, is_drawn| match first.replace((page, is_drawn)) {
+            None => Ok(()),
+            Some(_) => {
+                Err(Error::file(path, "found several pages or frames, expected one picture"))
+            }
+        })?;
+        first.ok_or_else(|| Error::file(path, "found no picture"))
+    }
 }
 
-/// As [`read`], with each page upright but otherwise as the file has it.
-pub(super) fn read_pages(
+/// Runs a decoder, and says which file and format any failure is of.
+pub(super) fn decoding<T>(
     path: &Path,
-    mut take: impl FnMut(Page) -> Result<(), Failure>,
-) -> Result<()> {
-    let bytes = std::fs::read(path).map_err(Error::reading(path))?;
-    let Some(format) = image::guess_format(&bytes).ok().filter(|&format| is_readable(format))
-    else {
-        let found = if bytes.is_empty() {
-            "an empty file"
-        } else {
-            "a picture format that striate cannot read"
-        };
-        return Err(Error::file(path, format!("found {found}, expected {READABLE}")));
-    };
-    let mut take_page = |page: Page| {
-        take(Page { pixels: upright(page.pixels, page.orientation), orientation: 1, ..page })
-    };
-    decode(bytes, format, &mut take_page).map_err(|failure| match failure.downcast::<Error>() {
+    format: ImageFormat,
+    decode: impl FnOnce() -> Result<T, Failure>,
+) -> Result<T> {
+    guarded(decode).map_err(|failure| match failure.downcast::<Error>() {
         Ok(own) => own.at(path.display()),
-        Err(failure) => Error::file(
-            path,
-            format!(
-                "cannot be read as {}: {}",
-                format!("{format:?}").to_uppercase(),
-                failure.to_string().trim()
-            ),
-        ),
+        Err(failure) => {
+            let (format, said) = (format!("{format:?}").to_uppercase(), failure.to_string());
+            let cause =
+                if failure.is::<image::ImageError>() { "it is damaged or cut short: " } else { "" };
+            Error::file(path, format!("cannot be read as {format}: {cause}{}", said.trim()))
+        }
     })
 }
 
-/// Whether a picture can be read, and has more than one page or frame.
+/// Whether a picture has more than one page or frame.
 pub(super) fn has_frames(path: &Path) -> bool {
-    let mut pages = 0;
-    let _ = read(path, |_| {
-        pages += 1;
-        if pages < 2 { Ok(()) } else { Err(Error::Cancelled) }
-    });
-    pages > 1
+    match PictureFile::open(path) {
+        Ok(PictureFile::Tiff(stack)) => stack.has_frames(),
+        Ok(PictureFile::Whole(format, bytes)) => {
+            let second = || Ok(animation(&bytes, format)?.and_then(|mut frames| frames.nth(1)));
+            guarded(second).is_ok_and(|second| second.is_some())
+        }
+        Err(_) => false,
+    }
 }
 
-pub(super) fn is_readable(format: ImageFormat) -> bool {
-    matches!(format, ImageFormat::Jpeg | ImageFormat::Tiff) || format.reading_enabled()
+/// Of a file that begins so, if it can be read.
+pub(super) fn format_of(start: &[u8]) -> Option<ImageFormat> {
+    let is_readable =
+        |format: &ImageFormat| *format == ImageFormat::Jpeg || format.reading_enabled();
+    let other = || image::guess_format(start).ok().filter(is_readable);
+    tiff::has_signature(start).then_some(ImageFormat::Tiff).or_else(other)
 }
 
 pub(super) fn check_size(height: usize, width: usize, channels: usize) -> Result<(), Failure> {
@@ -103,46 +154,34 @@ pub(super) fn check_held(height: usize, width: usize, bytes: &[u8]) -> Result<()
 }
 
 fn decode(
-    bytes: Vec<u8>,
+    bytes: &[u8],
     format: ImageFormat,
-    take: &mut dyn FnMut(Page) -> Result<(), Failure>,
+    take: &mut dyn FnMut(Page, bool) -> Result<()>,
 ) -> Result<(), Failure> {
-    match format {
-        ImageFormat::Jpeg => {
-            return take(jpeg::decode(&bytes)?);
-        }
-        ImageFormat::Tiff => return tiff::decode(bytes, take),
-        _ => {}
+    if format == ImageFormat::Jpeg {
+        return Ok(take(jpeg::decode(bytes)?, false)?);
     }
-    let mut decoder = ImageReader::with_format(Cursor::new(&bytes), format).into_decoder()?;
+    let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
     let (width, height) = decoder.dimensions();
     check_size(height as usize, width as usize, decoder.color_type().channel_count().into())?;
     if format == ImageFormat::Gif {
-        check_held(height as usize, width as usize, &bytes)?;
+        check_held(height as usize, width as usize, bytes)?;
     }
     let orientation = decoder.orientation()?.to_exif();
-    let Some(frames) = animation(&bytes, format)? else {
-        let profile = decoder.icc_profile().ok().flatten();
-        let stated_white = match format {
-            ImageFormat::Pnm => stated_white(&bytes)?,
-            _ => None,
-        };
-        return take(Page {
-            profile,
-            stated_white,
-            ..page(DynamicImage::from_decoder(decoder)?, orientation)?
-        });
+    let Some(frames) = animation(bytes, format)? else {
+        let page = page(DynamicImage::from_decoder(decoder)?, orientation)?;
+        let is_drawn = page.ink().is_some();
+        return Ok(take(page, is_drawn)?);
     };
-    // Frames must share their depth and channels, so their opacity is simply dropped.
-    frames.into_iter().try_for_each(|frame| {
-        take(page(DynamicImage::from(frame?.into_buffer()).into_rgb8().into(), orientation)?)
-    })
-}
-
-fn stated_white(pnm: &[u8]) -> Result<Option<u16>, Failure> {
-    let decoder = PnmDecoder::new(Cursor::new(pnm))?;
-    let is_bitmap = matches!(decoder.subtype(), PnmSubtype::Bitmap(_));
-    Ok(u16::try_from(decoder.header().maximal_sample()).ok().filter(|_| !is_bitmap))
+    let page_of = |frame: ImageResult<Frame>| page(frame?.into_buffer().into(), orientation);
+    let mut pages = frames.map(page_of);
+    let first = pages.next().ok_or("it has no frame")??;
+    // A clip is drawn in opacity if all its frames are, in one colour.
+    let is_drawn = first.ink().is_some_and(|ink| {
+        let mut frames = animation(bytes, format).into_iter().flatten().flatten();
+        frames.all(|frame| page_of(frame).is_ok_and(|page| page.ink() == Some(ink)))
+    });
+    [Ok(first)].into_iter().chain(pages).try_for_each(|page| Ok(take(page?, is_drawn)?))
 }
 
 fn animation(bytes: &[u8], format: ImageFormat) -> Result<Option<Frames<'_>>, Failure> {
@@ -171,7 +210,7 @@ pub(super) fn page(image: DynamicImage, orientation: u8) -> Result<Page, Failure
     };
     let shape = [image.height() as usize, image.width() as usize, channels];
     let pixels = stored(Element::native(number), shape, image.into_bytes())?;
-    Ok(Page { pixels, orientation, has_alpha, profile: None, stated_white: None })
+    Ok(Page::new(pixels, has_alpha).upright(orientation))
 }
 
 /// One image of height × width × channels, whose values may be anything.
@@ -181,67 +220,31 @@ pub(super) fn stored(element: Element, shape: [usize; 3], bytes: Vec<u8>) -> Res
 
 /// The bytes of a row-major array of three axes, with those put in another `order`.
 pub(super) fn permuted(bytes: &[u8], [a, b, c]: [usize; 3], order: [usize; 3]) -> Vec<u8> {
-    let view = ndarray::ArrayView4::from_shape((a, b, c, bytes.len() / (a * b * c)), bytes);
-    let view =
-        view.expect("the bytes fill the shape").permuted_axes([order[0], order[1], order[2], 3]);
-    view.as_standard_layout().into_owned().into_raw_vec_and_offset().0
-}
-
-fn upright(picture: StoredArray, orientation: u8) -> StoredArray {
-    if !(2..=8).contains(&orientation) {
-        return picture;
+    fn of_cells<const SIZE: usize>(
+        bytes: &[u8],
+        lengths: [usize; 4],
+        order: [usize; 4],
+    ) -> Vec<u8> {
+        let view = ndarray::ArrayView4::from_shape(lengths, bytes.as_chunks::<SIZE>().0);
+        let view = view.expect("the bytes fill the shape").permuted_axes(order);
+        let mut cells = ndarray::Array4::from_elem(view.dim(), [0; SIZE]);
+        // The copy is quickest along whatever is longest, and a few channels are not that.
+        let short = (0..4)
+            .map(ndarray::Axis)
+            .filter(|&axis| view.len_of(axis) > 1)
+            .min_by_key(|&axis| view.len_of(axis));
+        let short = short.unwrap_or(ndarray::Axis(0));
+        cells
+            .axis_iter_mut(short)
+            .zip(view.axis_iter(short))
+            .for_each(|(mut to, from)| to.assign(&from));
+        cells.into_raw_vec_and_offset().0.into_flattened()
     }
-    let ([_, height, width], pixel) =
-        (picture.shape.dims, picture.shape.channels * picture.element.size());
-    let mut view = ndarray::ArrayView3::from_shape((height, width, pixel), &picture.bytes)
-        .expect("the bytes fill the shape");
-    for (axis, flipped) in
-        [matches!(orientation, 3 | 4 | 6 | 7), matches!(orientation, 2 | 3 | 7 | 8)]
-            .into_iter()
-            .enumerate()
-    {
-        if flipped {
-            view.invert_axis(ndarray::Axis(axis));
-        }
+    let (cell, order) = (bytes.len() / (a * b * c), [order[0], order[1], order[2], 3]);
+    match cell {
+        2 => of_cells::<2>(bytes, [a, b, c, 1], order),
+        4 => of_cells::<4>(bytes, [a, b, c, 1], order),
+        8 => of_cells::<8>(bytes, [a, b, c, 1], order),
+        _ => of_cells::<1>(bytes, [a, b, c, cell], order),
     }
-    if orientation >= 5 {
-        view.swap_axes(0, 1);
-    }
-    let shape = Shape { dims: [1, view.dim().0, view.dim().1], ..picture.shape };
-    StoredArray {
-        shape,
-        bytes: view.as_standard_layout().into_owned().into_raw_vec_and_offset().0,
-        ..picture
-    }
-}
-
-/// Drops the alpha channel, unless the picture is drawn in it alone: one colour on a clear ground.
-/// That is laid over white or, if the colour is light, over black.
-fn without_alpha(picture: StoredArray) -> Result<StoredArray> {
-    let StoredArray { element, shape, .. } = picture;
-    if shape.channels < 2 {
-        return Ok(picture);
-    }
-    let opaque = Shape { channels: shape.channels - 1, ..shape };
-    let colour_size = opaque.channels * element.size();
-    let colours = || {
-        picture
-            .bytes
-            .chunks_exact(shape.channels * element.size())
-            .map(|pixel| &pixel[..colour_size])
-    };
-    if colours().any(|colour| *colour != picture.bytes[..colour_size]) {
-        return Ok(StoredArray {
-            shape: opaque,
-            bytes: colours().flatten().copied().collect(),
-            ..picture
-        });
-    }
-    let pixels = picture.read(0)?.values;
-    let ink = &pixels[..opaque.channels];
-    let ground = f32::from(ink.iter().sum::<f32>() < 0.5 * opaque.channels as f32);
-    let alphas = pixels.chunks_exact(shape.channels).map(|pixel| pixel[opaque.channels]);
-    let blended =
-        alphas.flat_map(|alpha| ink.iter().map(move |ink| alpha * ink + (1.0 - alpha) * ground));
-    Ok(StoredArray::of_floats(opaque, 1, &blended.collect::<Vec<_>>()))
 }

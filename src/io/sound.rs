@@ -1,6 +1,7 @@
-//! WAV and FLAC.
+//! Sounds: WAV, and FLAC by symphonia.
 
 use std::fs::File;
+use std::io::{BufRead, BufReader, Seek};
 use std::path::Path;
 
 use symphonia::core::codecs::audio::AudioDecoderOptions;
@@ -8,27 +9,57 @@ use symphonia::core::errors::Error as SoundError;
 use symphonia::core::formats::TrackType;
 use symphonia::core::io::MediaSourceStream;
 
-use super::picture::Failure;
+use super::element::{Element, Number};
+use super::guard::{Failure, guarded};
 use super::stored::StoredArray;
+use super::wav;
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::signal::Sample;
+use crate::signal::{Shape, check_sample_rate};
 
 /// A sound with all its channels, in [-1, 1].
 pub(super) fn read(path: &Path) -> Result<StoredArray> {
-    let file = File::open(path).map_err(Error::reading(path))?;
-    decode(file)
+    let mut file = BufReader::new(File::open(path).map_err(Error::reading(path))?);
+    let start = file.fill_buf().map_err(Error::reading(path))?;
+    let is_wav = wav::SIGNATURES.iter().any(|&signature| start.starts_with(signature));
+    guarded(|| if is_wav { wav::decode(file) } else { flac(file.into_inner()) })
         .map_err(|failure| Error::file(path, format!("cannot be read as WAV or FLAC: {failure}")))
 }
 
-fn decode(file: File) -> Result<StoredArray, Failure> {
+pub(super) fn check_len(values: usize) -> Result<(), Failure> {
+    if values <= limits::SAMPLE_VALUES {
+        return Ok(());
+    }
+    Err(format!("it has more than {} values; cut it into parts", limits::SAMPLE_VALUES).into())
+}
+
+/// A sound of floats or of 16 bits, with its channels side by side.
+pub(super) fn stored(
+    element: Element,
+    bytes: Vec<u8>,
+    channels: usize,
+    rate: u32,
+) -> Result<StoredArray, Failure> {
+    check_sample_rate(rate, "sample rate").map_err(Error::problem)?;
+    let steps = bytes.len() / element.size() / channels;
+    let shape = Shape { rate, ..Shape::new(&[steps, channels]).map_err(Error::problem)? };
+    let white = if element.is_float() { 1.0 } else { 32768.0 };
+    let sound = StoredArray { element, white, shape, len: 1, bytes };
+    if element.is_float() {
+        sound.check().map_err(Error::problem)?;
+    }
+    Ok(sound)
+}
+
+fn flac(mut file: File) -> Result<StoredArray, Failure> {
+    file.rewind()?;
     let stream = MediaSourceStream::new(Box::new(file), Default::default());
-    let mut format = symphonia::default::get_probe().probe(
-        &Default::default(),
-        stream,
-        Default::default(),
-        Default::default(),
-    )?;
+    let mut format = symphonia::default::get_probe()
+        .probe(&Default::default(), stream, Default::default(), Default::default())
+        .map_err(|error| match error {
+            SoundError::Unsupported(_) => "it is in another format".into(),
+            error => format!("it is damaged or cut short ({error})"),
+        })?;
     let track = format.default_track(TrackType::Audio).ok_or("it has no sound")?.clone();
     let parameters = track
         .codec_params
@@ -38,10 +69,12 @@ fn decode(file: File) -> Result<StoredArray, Failure> {
     let (rate, channels) =
         parameters.sample_rate.zip(parameters.channels.as_ref()).ok_or("it has no sample rate")?;
     let channels = channels.count().max(1);
+    // The difference of two channels of 32 bits takes 33, which the decoder has no room for.
+    let verify = parameters.bits_per_sample == Some(32);
     let mut decoder = symphonia::default::get_codecs()
-        .make_audio_decoder(parameters, &AudioDecoderOptions::default())?;
+        .make_audio_decoder(parameters, &AudioDecoderOptions::default().verify(verify))?;
 
-    let mut values: Vec<f32> = Vec::new();
+    let (mut values, mut next): (Vec<f32>, _) = (Vec::new(), None);
     loop {
         let packet = match format.next_packet() {
             Ok(Some(packet)) => packet,
@@ -54,28 +87,22 @@ fn decode(file: File) -> Result<StoredArray, Failure> {
             }
             Err(error) => return Err(error.into()),
         };
-        let (decoded, start) = (decoder.decode(&packet)?, values.len());
-        if start + decoded.samples_interleaved() > limits::SAMPLE_VALUES {
-            return Err(format!(
-                "it has more than {} values; cut it into parts",
-                limits::SAMPLE_VALUES
-            )
-            .into());
+        // The reader leaves out a block whose checksum is wrong, and says nothing.
+        if next.is_some_and(|next| next != packet.pts) {
+            return Err(format!("it is damaged after {} samples", values.len() / channels).into());
         }
+        next = packet.pts.checked_add(packet.dur);
+        let (decoded, start) = (decoder.decode(&packet)?, values.len());
+        check_len(start + decoded.samples_interleaved())?;
         values.resize(start + decoded.samples_interleaved(), 0.0);
         decoded.copy_to_slice_interleaved(&mut values[start..]);
     }
     let steps = values.len() / channels;
-    // A program that writes to a pipe does not know the length, and claims gigabytes.
-    if let Some(stated) = track
-        .num_frames
-        .filter(|&stated| (steps as u64) < stated && stated * (channels as u64) < 1 << 28)
-    {
+    if let Some(stated) = track.num_frames.filter(|&stated| (steps as u64) < stated) {
         return Err(format!("it is cut short, with {steps} of its {stated} samples").into());
     }
-    let sound = ndarray::ArrayView2::from_shape((steps, channels), &values)?;
-    let sound = Sample::new(sound)
-        .and_then(|sound| sound.with_sample_rate(rate))
-        .map_err(Error::problem)?;
-    Ok(StoredArray::of_floats(sound.shape(), 1, sound.values()))
+    if decoder.finalize().verify_ok == Some(false) {
+        return Err("it is damaged, or its encoding of 32 bits is not read".into());
+    }
+    stored(Element::native(Number::F32), bytemuck::cast_slice(&values).to_vec(), channels, rate)
 }

@@ -14,6 +14,7 @@ use crate::network::origin_of;
 use crate::signal::{Sample, Shape, Shapes, Source};
 
 /// Samples of one shape, one after another.
+#[derive(Clone, PartialEq)]
 pub(super) struct StoredArray<B = Vec<u8>> {
     pub element: Element,
     /// What the values are divided by.

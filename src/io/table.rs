@@ -9,12 +9,9 @@ use rayon::prelude::*;
 
 use super::format::{self, Format};
 use super::numbers::{self, is_missing};
-use super::{Decimal, Missing, TableOptions, arff, delimited};
+use super::{Decimal, Missing, TableOptions, arff, delimited, identifiers};
 use crate::error::{Error, Result, counted};
 use crate::limits;
-
-/// Columns with these names say what a row is, and learning from them would be cheating.
-const TELLING: [&str; 3] = ["class", "label", "id"];
 
 /// A row of cells, and the line of the file that it starts on.
 pub(super) struct Record {
@@ -53,7 +50,7 @@ pub enum SetAside {
     Label,
     /// It was asked to be ignored.
     Ignored,
-    /// It is called class, label or id, or is a first column with no name.
+    /// It is called class or label, or it identifies or counts the rows.
     Name,
     /// It holds text or categories.
     Text,
@@ -108,28 +105,35 @@ impl Table {
     /// `options` does not allow; the decimal mark is in doubt; or a column asked for is not there.
     pub fn read(path: impl AsRef<Path>, options: &TableOptions) -> Result<Self> {
         let (path, mut bytes) = (path.as_ref(), Vec::new());
-        format::open(path)?
-            .take(limits::TABLE_BYTES + 1)
-            .read_to_end(&mut bytes)
-            .map_err(Error::reading(path))?;
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        let grid = match () {
-            () if bytes.len() as u64 > limits::TABLE_BYTES => Err(format!(
-                "found more than {} GB of text; save it as .npy",
-                limits::TABLE_BYTES >> 30
+        let check_size = |size: u64| match size > limits::TABLE_BYTES {
+            true => Err(Error::file(
+                path,
+                format!(
+                    "found more than {} GB of text; save it as .npy",
+                    limits::TABLE_BYTES >> 30
+                ),
             )),
+            false => Ok(()),
+        };
+        // The size of a pipe, or of what is packed, shows only as it is read.
+        check_size(path.metadata().map_or(0, |file| file.len()))?;
+        let mut text = format::open(path)?.take(limits::TABLE_BYTES + 1);
+        check_size(text.read_to_end(&mut bytes).map_err(Error::reading(path))? as u64)?;
+        let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
+        let grid = match () {
             () if text.contains('\0') => {
                 Err("found binary data, expected text; save it as CSV in UTF-8".into())
             }
             () if path.is_file() && Format::of(path)? == Some(Format::Arff) => arff::read(&text),
             () => delimited::read(&text, options),
         };
-        grid.and_then(|grid| grid.into_table(options)).map_err(|problem| Error::file(path, problem))
+        let table = grid.and_then(|grid| grid.into_table(options, is_garbled));
+        table.map_err(|problem| Error::file(path, problem))
     }
 
     /// The column given as the labels or, failing that, one called class or label.
     pub fn labels(&self) -> Option<&[String]> {
-        let is_named = |column: &&TextColumn| TELLING[..2].contains(&&*column.name.to_lowercase());
+        let is_named = |column: &&TextColumn| identifiers::is_of_classes(&column.name);
         let given = self.set_aside.iter().find(|column| column.reason == SetAside::Label);
         given.or(self.set_aside.iter().find(is_named)).map(|column| &column.cells[..])
     }
@@ -181,14 +185,9 @@ impl Grid {
             find_all(&options.keep)?,
         );
         let reason = |column: usize| {
-            let given = self
-                .names
-                .as_ref()
-                .and_then(|names| names.get(column))
-                .map(|name| name.to_lowercase());
-            let is_telling = given.is_some_and(|name| {
-                TELLING.contains(&&*name) || (column == 0 && ["", "unnamed: 0"].contains(&&*name))
-            });
+            let name = self.names.as_ref().and_then(|names| names.get(column));
+            let all = self.rows.iter().map(|row| row.cell(column));
+            let is_telling = identifiers::is_telling(name.map(String::as_str), column, all);
             let cells = || {
                 self.rows
                     .iter()
@@ -214,7 +213,17 @@ impl Grid {
         Ok((0..self.width).map(reason).collect())
     }
 
-    fn into_table(mut self, options: &TableOptions) -> Result<Table, String> {
+    /// If the text `is_garbled`, some of its bytes were no letters in its encoding.
+    fn into_table(mut self, options: &TableOptions, is_garbled: bool) -> Result<Table, String> {
+        // Two classes would become one.
+        let has_lost_letters =
+            |text: &str| is_garbled && text.contains(char::REPLACEMENT_CHARACTER);
+        if let Some(row) = self.rows.iter().find(|row| has_lost_letters(row.cells.as_slice())) {
+            return Err(format!(
+                "row {}: found text in another encoding, expected UTF-8; save it as CSV UTF-8",
+                row.line
+            ));
+        }
         self.width = self.width.max(self.names.as_ref().map_or(0, Vec::len));
         if let Some(row) = self
             .rows
@@ -254,7 +263,10 @@ impl Grid {
             numeric.iter().map(|&column| self.name(column)).collect(),
             others.into_iter().filter_map(aside).collect(),
         );
-        let notes = self.notes(&reasons, missing, self.rows.len() - kept.len());
+        let mut notes = self.notes(&reasons, missing, self.rows.len() - kept.len());
+        if self.names.iter().flatten().any(|name| has_lost_letters(name)) {
+            notes.push("Its header is in another encoding than UTF-8, so some letters of its names are lost.".into());
+        }
         Ok(Table {
             values,
             names,
@@ -307,7 +319,7 @@ impl Grid {
             (
                 !lines.is_empty(),
                 format!(
-                    "Passed over {} of titles, units or notes: {lines}.",
+                    "Passed over {} of titles, units, totals or notes: {lines}.",
                     counted(self.passed_over.len(), "line")
                 ),
             ),

@@ -1,9 +1,8 @@
 //! YUV4MPEG2, the plain video format that ffmpeg can send through a pipe.
 
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 
 use rayon::prelude::*;
-use y4m::{Colorspace, Decoder, Limits};
 
 use super::element::{Element, Number};
 use super::stored::StoredArray;
@@ -13,39 +12,37 @@ use crate::signal::Shape;
 
 pub(super) const SIGNATURE: &[u8] = b"YUV4MPEG2";
 
+const LONGEST_LINE: u64 = 1 << 12;
+
+fn refusal(problem: impl std::fmt::Display) -> Error {
+    Error::data("video", problem)
+}
+
 /// Hands each frame, as grey or as red, green and blue, to `take`.
 pub(super) fn read(
-    reader: impl BufRead,
+    mut reader: impl BufRead,
     mut take: impl FnMut(StoredArray) -> Result<()>,
 ) -> Result<()> {
-    // Shared with the decoder, which cannot itself tell the end from a frame that is cut short.
-    let reader = std::cell::RefCell::new(reader);
-    let refuse = |problem: String| Error::data("video", problem);
-    let mut decoder = Decoder::new_with_limits(Shared(&reader), Limits { bytes: 1 << 29 })
-        .map_err(|error| refuse(format!("found no YUV4MPEG2 header that can be read ({error})")))?;
-    let (width, height, depth) =
-        (decoder.get_width(), decoder.get_height(), decoder.get_bit_depth());
-    let shrink = match decoder.get_colorspace() {
-        Colorspace::Cmono | Colorspace::Cmono12 => None,
-        Colorspace::C444 | Colorspace::C444p10 | Colorspace::C444p12 => Some([0, 0]),
-        Colorspace::C422 | Colorspace::C422p10 | Colorspace::C422p12 => Some([0, 1]),
-        _ => Some([1, 1]),
+    let mut next = |len: u64, bytes: &mut Vec<u8>, is_line: bool| {
+        let mut rest = (&mut reader).take(len);
+        bytes.clear();
+        let read = if is_line { rest.read_until(b'\n', bytes) } else { rest.read_to_end(bytes) };
+        read.map_err(|error| refusal(format!("it is damaged or cut short ({error})")))
     };
-    let shape = Shape::new(&[height, width, if shrink.is_some() { 3 } else { 1 }])?;
-    let stated = |range: &str| {
-        String::from_utf8_lossy(decoder.get_raw_params()).contains(&format!("XCOLORRANGE={range}"))
-    };
-    let full_range = stated("FULL") || (shrink.is_none() && !stated("LIMITED"));
-    let format = Format { shape, depth, shrink, levels: Levels::new(depth, full_range) };
-
+    let (mut line, mut frame) = (Vec::new(), Vec::new());
+    next(LONGEST_LINE, &mut line, true)?;
+    let header = line.strip_prefix(SIGNATURE).filter(|header| header.ends_with(b"\n"));
+    let header = header.ok_or_else(|| refusal("found no YUV4MPEG2 header, or one cut short"))?;
+    let format = Format::of(&String::from_utf8_lossy(header))?;
+    let [luma, chroma, all] = format.plane_sizes();
     for number in 1.. {
-        if reader.borrow_mut().fill_buf().is_ok_and(|rest| rest.is_empty()) {
+        if next(LONGEST_LINE, &mut line, true)? == 0 {
             break;
         }
-        let frame = decoder
-            .read_frame()
-            .map_err(|error| refuse(format!("frame {number} is damaged or cut short ({error})")))?;
-        take(format.convert([frame.get_y_plane(), frame.get_u_plane(), frame.get_v_plane()]))?;
+        if !line.starts_with(b"FRAME") || next(all as u64, &mut frame, false)? < all {
+            return Err(refusal(format!("frame {number} is damaged or cut short")));
+        }
+        take(format.convert([0, luma, luma + chroma].map(|start| &frame[start..])))?;
     }
     Ok(())
 }
@@ -55,10 +52,49 @@ struct Format {
     depth: usize,
     /// How many times the chroma, if there is any, is halved down and across.
     shrink: Option<[usize; 2]>,
+    has_alpha: bool,
     levels: Levels,
 }
 
 impl Format {
+    /// The y4m crate lacks several of the layouts that ffmpeg writes, such as grey of 10 or 16 bits.
+    fn of(header: &str) -> Result<Self> {
+        let value = |key: &str| header.split_whitespace().find_map(|own| own.strip_prefix(key));
+        let [height, width] = ["H", "W"].map(|key| value(key)?.parse::<usize>().ok());
+        let (height, width) = height.zip(width).ok_or_else(|| refusal("its header is damaged"))?;
+        let layout = value("C").or(value("XYSCSS=")).unwrap_or("420").to_lowercase();
+        let planes = [
+            ("mono", None),
+            ("444", Some([0, 0])),
+            ("422", Some([0, 1])),
+            ("420", Some([1, 1])),
+            ("411", Some([0, 2])),
+        ];
+        let known = planes.into_iter().find_map(|(name, shrink)| {
+            let depth = match layout.strip_prefix(name)? {
+                "" | "jpeg" | "mpeg2" | "paldv" | "alpha" => 8,
+                bits => bits.trim_start_matches('p').parse().ok()?,
+            };
+            (8..=16).contains(&depth).then_some((shrink, depth))
+        });
+        let (shrink, depth) = known
+            .ok_or_else(|| refusal(format!("its layout of colours, {layout:.20?}, is not read")))?;
+        let shape = Shape::new(&[height, width, if shrink.is_some() { 3 } else { 1 }])?;
+        let is_full = value("XCOLORRANGE=").map_or(shrink.is_none(), |range| range == "FULL");
+        let (has_alpha, levels) = (layout.ends_with("alpha"), Levels::new(depth, is_full));
+        Ok(Self { shape, depth, shrink, has_alpha, levels })
+    }
+
+    /// The bytes of the luma, of each chroma, and of a frame.
+    fn plane_sizes(&self) -> [usize; 3] {
+        let [_, height, width] = self.shape.dims;
+        let size = |[down, across]: [usize; 2]| {
+            height.div_ceil(1 << down) * width.div_ceil(1 << across) * self.depth.div_ceil(8)
+        };
+        let (luma, chroma) = (size([0, 0]), self.shrink.map_or(0, size));
+        [luma, chroma, luma + 2 * chroma + if self.has_alpha { luma } else { 0 }]
+    }
+
     fn convert(&self, planes: [&[u8]; 3]) -> StoredArray {
         let Self { shape, shrink, levels, .. } = *self;
         let number = if self.depth > 8 { Number::U16 } else { Number::U8 };
@@ -76,7 +112,7 @@ impl Format {
             };
             for (plane, chroma) in [(planes[1], &mut *blue), (planes[2], &mut *red)] {
                 decode(plane, y >> down, width.div_ceil(1 << across), chroma);
-                if across > 0 {
+                for _ in 0..across {
                     pixels.clear();
                     pixels.extend(chroma.iter().flat_map(|&value| [value; 2]));
                     std::mem::swap(pixels, chroma);
@@ -96,13 +132,5 @@ impl Format {
             len: 1,
             bytes,
         }
-    }
-}
-
-struct Shared<'a, R>(&'a std::cell::RefCell<R>);
-
-impl<R: BufRead> std::io::Read for Shared<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        self.0.borrow_mut().read(buffer)
     }
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use striate::io::{Axes, Dataset, Decimal, Missing, Part, ReadOptions, TableOptions};
+use striate::io::{Axes, Dataset, Decimal, Kind, Missing, Part, ReadOptions, TableOptions};
 use striate::{Described, Hierarchy, Source};
 
 use crate::console::{Console, counted};
@@ -13,13 +13,22 @@ use crate::console::{Console, counted};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading data")]
 pub struct Reading {
-    /// What an array's axes are, such as nhw or hwn: n samples, t time, h height, w width, c channels
+    /// What the axes of an array or a TIFF stack are, such as nhw or tchw: n samples, t time, h height, w width, c channels
     #[arg(long, value_name = "LETTERS")]
     axes: Option<Axes>,
 
     /// The array to read, from a .mat or .npz file that has several
     #[arg(long, value_name = "NAME")]
     variable: Option<String>,
+
+    /// The kind of file to read from a folder that has several [default: the main one]
+    #[arg(long, value_parser = words::<Kind, 5>(["pictures", "video", "sound", "arrays", "tables"]))]
+    kind: Option<Kind>,
+
+    /// Whether names with a word such as train or test are parts of the data, and not classes
+    /// [default: if they differ in nothing else]
+    #[arg(long, value_parser = ["yes", "no"])]
+    parts: Option<String>,
 
     /// Take each folder of pictures as the frames of a clip [default: if the recipe or model is for video]
     #[arg(long)]
@@ -52,7 +61,7 @@ pub struct TableFlags {
     #[arg(long, value_name = "COLUMN")]
     ignore: Vec<String>,
 
-    /// Learn from a column even though it is called class, label or id
+    /// Learn from a column even though it seems to be a class, label or id
     #[arg(long, value_name = "COLUMN")]
     keep: Vec<String>,
 
@@ -60,17 +69,17 @@ pub struct TableFlags {
     #[arg(long, value_parser = ["yes", "no"])]
     header: Option<String>,
 
-    /// Drop the rows with empty cells, or fill those with their column's mean [default: refuse them]
-    #[arg(long, value_parser = words::<Missing>(["drop", "mean"]))]
+    /// Drop the rows with empty cells, or fill those, and a picture's declared gaps, with the mean [default: refuse them]
+    #[arg(long, value_parser = words::<Missing, 2>(["drop", "mean"]))]
     missing: Option<Missing>,
 
     /// The decimal mark, where the numbers leave it in doubt
-    #[arg(long, value_parser = words::<Decimal>(["point", "comma"]))]
+    #[arg(long, value_parser = words::<Decimal, 2>(["point", "comma"]))]
     decimal: Option<Decimal>,
 }
 
 /// Listing the words puts them in the help, and in the shell's completions.
-fn words<T>(words: [&'static str; 2]) -> impl TypedValueParser<Value = T>
+fn words<T, const N: usize>(words: [&'static str; N]) -> impl TypedValueParser<Value = T>
 where
     T: FromStr<Err = striate::Error> + Clone + Send + Sync + 'static,
 {
@@ -101,6 +110,8 @@ impl Reading {
         let options = ReadOptions {
             axes: self.axes.clone(),
             variable: self.variable.clone(),
+            kind: self.kind,
+            parts: self.parts.as_ref().map(|answer| answer == "yes"),
             frames: self.frames || grid == Some(3),
             sounds: grid == Some(1),
             skip_unreadable: self.skip_unreadable,
@@ -108,19 +119,6 @@ impl Reading {
         };
         let data = Dataset::open(paths, &options)?;
         data.notes().iter().for_each(|note| console.note(note));
-        if let Some(first) = data.strays().first() {
-            console.note(format_args!(
-                "Passed over {}, such as {}.",
-                counted(data.strays().len(), "other file"),
-                first.display()
-            ));
-        }
-        if let Some(first) = data.skipped().first() {
-            console.note(format_args!(
-                "Skipped {}, such as {first}.",
-                counted(data.skipped().len(), "unreadable file")
-            ));
-        }
         let Some(name) = &self.part else { return Ok(data) };
         let part = data.part(match name.to_lowercase().as_str() {
             "train" => Part::Train,
@@ -142,7 +140,7 @@ impl Reading {
         console: Console,
     ) -> Result<Dataset> {
         let data = self.open(paths, Some(model.sample_shape().grid().len()), console)?;
-        note_resampling(&data, model.recipe().input.sample_rate, console);
+        data.resampling_note(model.recipe().input.sample_rate).inspect(|note| console.note(note));
         Ok(data)
     }
 
@@ -158,19 +156,6 @@ impl Reading {
     /// The part of `data` that is learned from.
     pub fn to_learn_from(&self, data: &Dataset) -> Dataset {
         if self.part.is_some() { data.clone() } else { data.training_part() }
-    }
-}
-
-/// Says so if any sound is not at the rate that it will be brought to: `wanted`, or else the lowest.
-pub fn note_resampling(data: &Dataset, wanted: Option<u32>, console: Console) {
-    let rates = || data.shapes().filter_map(|(_, shape)| shape.sample_rate());
-    if let Some(rate) = wanted.or(rates().min()) {
-        match rates().filter(|&own| own != rate).count() {
-            0 => {}
-            others => {
-                console.note(format_args!("Resampling {} to {rate} Hz.", counted(others, "sound")))
-            }
-        }
     }
 }
 

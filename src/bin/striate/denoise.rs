@@ -52,13 +52,18 @@ pub struct Job {
 
 impl Job {
     /// The picture and any model, once it is sure that the result can be written.
-    pub fn open(&self, mask: Option<&Path>) -> Result<(Picture, Option<Hierarchy>, Lock)> {
+    pub fn open(
+        &self,
+        mask: Option<&Path>,
+        console: Console,
+    ) -> Result<(Picture, Option<Hierarchy>, Lock)> {
         let inputs = [Some(self.image.as_path()), self.model.as_deref(), mask];
         let ending = self.output.extension().unwrap_or_default().to_string_lossy();
         let picture = Picture::open_with(&self.image, self.channel_axis.map(usize::from))?;
         let picture = picture.fitted_for(&self.output, mask.is_some())?;
         let policy = outputs::sparing(inputs.into_iter().flatten());
         let lock = outputs::claim(&policy, &self.output, &[&ending])?;
+        picture.note_for(&self.output).inspect(|note| console.note(note));
         Ok((picture, self.model.as_ref().map(Hierarchy::load).transpose()?, lock))
     }
 
@@ -78,7 +83,7 @@ impl Job {
 impl Denoise {
     pub fn run(self, console: Console) -> Result<()> {
         let Self { job, sigma, seed } = self;
-        let (picture, model, _lock) = job.open(None)?;
+        let (picture, model, _lock) = job.open(None, console)?;
         let denoiser =
             Denoiser { sigma, model: model.as_ref(), fast: job.fast, seed, ..Denoiser::default() };
         let found = job.run(console, "Denoising", |progress| {

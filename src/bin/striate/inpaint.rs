@@ -22,7 +22,7 @@ pub struct Inpaint {
 impl Inpaint {
     pub fn run(self, console: Console) -> Result<()> {
         let Self { job, mask } = self;
-        let (picture, model, _lock) = job.open(Some(&mask))?;
+        let (picture, model, _lock) = job.open(Some(&mask), console)?;
         let missing = Picture::open(&mask)?.white_pixels();
         let inpainter = Inpainter { model: model.as_ref(), fast: job.fast, ..Inpainter::default() };
         let picture = job.run(console, "Inpainting", |progress| {

@@ -9,7 +9,7 @@ use striate::task::Classes;
 use striate::{Hierarchy, Preset, Sample, Source};
 
 use crate::console::{Console, counted};
-use crate::data::{Reading, describe, note_resampling};
+use crate::data::{Reading, describe};
 use crate::{outputs, summary};
 
 /// Say what a model holds, or how data is read
@@ -31,7 +31,7 @@ impl Inspect {
             }
             paths => {
                 let everything = self.reading.open(paths, None, console)?;
-                note_resampling(&everything, None, console);
+                everything.resampling_note(None).inspect(|note| console.note(note));
                 let part = self.reading.to_learn_from(&everything);
                 data(&part, Values::of(&self.reading.rescaled(&part)?)?, &everything, console)
             }

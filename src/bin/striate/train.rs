@@ -10,7 +10,7 @@ use striate::render::Mosaic;
 use striate::{Hierarchy, Preset, Recipe, Source, Trainer};
 
 use crate::console::{Console, counted};
-use crate::data::{Reading, describe, note_resampling};
+use crate::data::{Reading, describe};
 use crate::interrupt::{Interrupted, Listener};
 use crate::outputs::{self, checkpoint_of};
 use crate::recipe::RecipeFlags;
@@ -76,7 +76,7 @@ impl Train {
         let part = if data.len() < everything.len() { ", the training part" } else { "" };
         console.note(format_args!("Learning from {}{part}.", describe(&data)));
         let recipe = given.map_or_else(|| self.fitting_recipe(&data, console), Ok)?;
-        note_resampling(&data, recipe.input.sample_rate, console);
+        data.resampling_note(recipe.input.sample_rate).inspect(|note| console.note(note));
 
         let depth = recipe.layers.len();
         let named =

@@ -1,22 +1,26 @@
 //! One picture, kept as its file had it, so that it can be changed and written back.
 
+mod exif;
+mod metadata;
 mod write;
 
 use std::path::Path;
 
-use half::f16;
-use ndarray::Array2;
+use image::ImageFormat;
+use image::codecs::pnm::{PnmDecoder, PnmSubtype};
+use ndarray::{Array2, Array3};
 
+use self::metadata::Metadata;
 use super::array::{ArrayFile, RawArray};
 use super::element::{Element, Number};
 use super::format::Format;
 use super::npy;
-use super::picture::{self, Page, permuted};
+use super::page::{Alpha, Colours, Page};
+use super::picture::{self, PictureFile, permuted};
 use crate::error::{Error, Result, require};
-use crate::signal::Shape;
 
-/// One upright picture in its file's own units and type of number, with any opacity and colour
-/// profile. A [`Dataset`](super::Dataset) gives none of these.
+/// One upright picture in its file's own units and type of number, with its opacity, gaps and
+/// metadata. A [`Dataset`](super::Dataset) gives none of these. Two are equal if their values are.
 ///
 /// ```
 /// use striate::{io::Picture, task::Denoiser};
@@ -28,35 +32,14 @@ use crate::signal::Shape;
 /// Denoiser::default().denoise_picture(&picture)?.image.save(clean)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Picture {
-    /// The height, width and channels.
-    shape: [usize; 3],
-    number: Number,
-    /// In this machine's byte order.
-    bytes: Vec<u8>,
-    /// The level of white, if the file states a lower one than its type of number has.
-    white: Option<u16>,
-    has_alpha: bool,
-    profile: Option<Vec<u8>>,
+    page: Page,
+    /// The page's, which is asked for at every change.
+    gap_value: Option<f64>,
+    metadata: Metadata,
     /// Where an array of it has its channels, if it has an axis for them.
     channel_axis: Option<usize>,
-}
-
-/// Runs `$body` with `$type` bound to the primitive that holds a [`Number`], or else `$half`.
-macro_rules! with_type {
-    ($number:expr, $type:ident => $body:expr, $half:expr) => {
-        with_type!($number, $type => $body, $half, U8 u8 Bool u8 U16 u16 U32 u32 U64 u64 I8 i8 I16 i16 I32 i32 I64 i64 F32 f32 F64 f64)
-    };
-    ($number:expr, $type:ident => $body:expr, $half:expr, $($name:ident $primitive:ident)*) => {
-        match $number {
-            $(Number::$name => {
-                type $type = $primitive;
-                $body
-            })*
-            Number::F16 => $half,
-        }
-    };
 }
 
 impl Picture {
@@ -87,43 +70,35 @@ impl Picture {
             }
         };
         let is_vast = |index| picture.get(index).abs() >= 2f64.powi(53);
-        if matches!(picture.number, Number::U64 | Number::I64) && (0..picture.len()).any(is_vast) {
+        if matches!(picture.number(), Number::U64 | Number::I64) && (0..picture.len()).any(is_vast)
+        {
             return Err(Error::file(path, "found integers of 2^53 or more, expected smaller ones"));
         }
         Ok(picture)
     }
 
+    fn new(page: Page, metadata: Metadata, channel_axis: Option<usize>) -> Self {
+        Self { gap_value: page.gap_value(), page, metadata, channel_axis }
+    }
+
     fn of_image(path: &Path) -> Result<Self> {
-        let mut first = None;
-        picture::read_pages(path, |page| match first.replace(page) {
-            None => Ok(()),
-            Some(_) => {
-                Err(Error::file(path, "found several pages or frames, expected one picture").into())
-            }
-        })?;
-        let Page { mut pixels, has_alpha, profile, stated_white, .. } =
-            first.ok_or_else(|| Error::file(path, "found no picture"))?;
-        if pixels.white < pixels.element.white() {
-            pixels.bytes.iter_mut().for_each(|level| {
-                *level = (f32::from(*level) * 255.0 / pixels.white).round() as u8
-            });
-        }
-        let ([_, height, width], channels) = (pixels.shape.dims, pixels.shape.channels);
-        // A profile for inks does not fit the colours that they were turned into.
-        let space: &[u8] = if channels < 3 { b"GRAY" } else { b"RGB " };
-        let full = pixels.element.white();
-        let mut picture = Self {
-            white: stated_white.filter(|&white| f32::from(white) < full),
-            shape: [height, width, channels],
-            number: pixels.element.number,
-            bytes: pixels.bytes,
-            has_alpha: has_alpha && channels > 1,
-            profile: profile.filter(|profile| profile.get(16..20) == Some(space)),
-            channel_axis: (channels > 1).then_some(2),
+        let file = PictureFile::open(path)?;
+        let ((page, _), mut metadata) = (file.still(path)?, Metadata::of(&file, path)?);
+        // A profile for inks does not fit the colours that they may have been turned into.
+        let space: &[u8] = match page.bands() {
+            _ if page.colours == Colours::Inks => b"CMYK",
+            ..3 => b"GRAY",
+            _ => b"RGB ",
         };
+        metadata.profile.take_if(|profile| profile.get(16..20) != Some(space));
+        let channel_axis = (page.pixels.shape.channels > 1).then_some(2);
+        let mut picture = Self::new(page, metadata, channel_axis);
         // The decoder has stretched the levels to fill their type.
-        if let Some(white) = picture.white {
-            picture.rescale(f64::from(white) / f64::from(full));
+        if let PictureFile::Whole(ImageFormat::Pnm, bytes) = &file
+            && let Ok(decoder) = PnmDecoder::new(std::io::Cursor::new(bytes))
+            && !matches!(decoder.subtype(), PnmSubtype::Bitmap(_))
+        {
+            picture.set_white(decoder.header().maximal_sample() as f32);
         }
         Ok(picture)
     }
@@ -142,10 +117,10 @@ impl Picture {
                 ));
             }
         };
-        Shape::new(&lengths).map_err(|error| error.at(path.display()))?;
-        let (Element { number, big_endian }, mut bytes) = (header.element, bytes.into_vec());
-        if big_endian != Element::native(number).big_endian {
-            bytes.chunks_mut(header.element.size()).for_each(<[u8]>::reverse);
+        let (number, mut bytes) = (header.element.number, bytes.into_vec());
+        header.element.swap(&mut bytes);
+        if number == Number::Bool {
+            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
         }
         let order = [[1, 2, 0], [0, 2, 1], [0, 1, 2]][channel_axis.unwrap_or(2)];
         let bytes = match order {
@@ -156,18 +131,26 @@ impl Picture {
             _ => permuted(&bytes, lengths, order),
         };
         let shape = order.map(|axis| lengths[axis]);
+        let pixels = picture::stored(Element::native(number), shape, bytes);
         let has_alpha = number == Number::U8 && matches!(shape[2], 2 | 4);
-        Ok(Self { shape, number, bytes, white: None, has_alpha, profile: None, channel_axis })
+        let page = Page::new(pixels.map_err(|error| error.at(path.display()))?, has_alpha);
+        Ok(Self::new(page, Metadata::default(), channel_axis))
     }
 
     /// The height, the width and the number of channels, opacity included.
     pub fn shape(&self) -> [usize; 3] {
-        self.shape
+        let shape = self.page.pixels.shape;
+        [shape.dims[1], shape.dims[2], shape.channels]
     }
 
     /// Whether the last channel is opacity. In an array, that is the last of 2 or 4 channels of bytes.
     pub fn has_alpha(&self) -> bool {
-        self.has_alpha
+        self.page.alpha.is_some()
+    }
+
+    /// Whether each value is one that the file marks as no data, if any is.
+    pub fn gaps(&self) -> Option<Array3<bool>> {
+        Array3::from_shape_vec(self.shape(), self.page.gaps()?).ok()
     }
 
     /// The value at a row, column and channel, in the file's own units.
@@ -178,21 +161,29 @@ impl Picture {
         self.get(self.index(at))
     }
 
-    /// Sets a value to the nearest that the picture's type can hold.
-    pub(crate) fn set_value(&mut self, at: [usize; 3], value: f64) {
-        self.set(self.index(at), value);
+    /// Sets a value to the nearest that the picture can hold, and that is no gap.
+    pub(crate) fn set_value(&mut self, at @ [y, x, _]: [usize; 3], mut value: f64) {
+        let (index, [_, width, channels]) = (self.index(at), self.shape());
+        if self.page.alpha == Some(Alpha::Premultiplied) {
+            value = value.min(self.value([y, x, channels - 1]).max(self.get(index)));
+        }
+        if let Some(valid) = &mut self.page.valid {
+            valid.bytes[y * width + x] = 1;
+        }
+        self.set(index, value);
+        if let Some(gap) = self.gap_value.filter(|&gap| gap == self.get(index)) {
+            let step =
+                if self.page.pixels.element.is_float() { gap.abs().max(1e-3) / 1e3 } else { 1.0 };
+            self.set(index, gap + step.copysign(value - gap));
+            if self.get(index) == gap {
+                self.set(index, gap - step.copysign(value - gap));
+            }
+        }
     }
 
     fn set(&mut self, index: usize, value: f64) {
-        let element = Element::native(self.number);
-        let value = self.white.map_or(value, |white| value.min(white.into()));
-        let value = if element.is_float() { value } else { value.round() };
-        let bytes = &mut self.bytes[index * element.size()..][..element.size()];
-        with_type!(
-            self.number,
-            Type => bytes.copy_from_slice(&(value as Type).to_ne_bytes()),
-            bytes.copy_from_slice(&f16::from_f64(value).to_ne_bytes())
-        );
+        let value = self.lower_white().map_or(value, |white| value.min(white.into()));
+        self.number().set(&mut self.page.pixels.bytes, index, value);
     }
 
     /// As a mask: true where it is [marked](super::marked). A pixel is as bright as its greatest
@@ -206,42 +197,76 @@ impl Picture {
     }
 
     pub(super) fn brightness(&self) -> Array2<f64> {
-        let [height, width, channels] = self.shape;
+        let shown = self.clone().shown();
+        let ([height, width, channels], bands) = (shown.shape(), shown.page.bands());
         Array2::from_shape_fn((height, width), |(y, x)| {
-            let level = |channel| self.value([y, x, channel]).max(0.0).min(f32::MAX.into());
-            let colours = (0..channels - usize::from(self.has_alpha)).map(level);
-            colours.fold(0.0, f64::max) * if self.has_alpha { level(channels - 1) } else { 1.0 }
+            let level = |channel| shown.value([y, x, channel]).max(0.0).min(f32::MAX.into());
+            let opacity = if shown.has_alpha() { level(channels - 1) } else { 1.0 };
+            (0..bands).map(level).fold(0.0, f64::max) * opacity
         })
     }
 
-    /// Multiplies every value by `factor`.
-    fn rescale(&mut self, factor: f64) {
-        for index in 0..self.len() {
+    /// As most formats have a picture: rising to white, without inks, and with its opacity apart.
+    fn shown(mut self) -> Self {
+        if self.page.colours == Colours::Inks {
+            self.metadata.profile = None;
+        }
+        if self.page.colours != Colours::Direct || self.page.alpha == Some(Alpha::Premultiplied) {
+            self.metadata.forget_format();
+        }
+        if self.page.alpha == Some(Alpha::Premultiplied) {
+            let (white, channels) = (f64::from(self.page.pixels.white), self.shape()[2]);
+            for index in (0..self.len()).filter(|index| index % channels < channels - 1) {
+                let alpha = self.get(index / channels * channels + channels - 1);
+                self.set(index, if alpha > 0.0 { self.get(index) * white / alpha } else { 0.0 });
+            }
+            self.page.alpha = Some(Alpha::Straight);
+        }
+        Self::new(self.page.in_light(), self.metadata, self.channel_axis)
+    }
+
+    /// The level of white, if the file states a lower one than its type of number has.
+    fn lower_white(&self) -> Option<f32> {
+        Some(self.page.pixels.white).filter(|&white| white < self.page.pixels.element.white())
+    }
+
+    /// Stretches the levels to another white.
+    fn set_white(&mut self, white: f32) {
+        let factor =
+            f64::from(white) / f64::from(std::mem::replace(&mut self.page.pixels.white, white));
+        for index in (0..self.len()).take_while(|_| factor != 1.0) {
             self.set(index, factor * self.get(index));
         }
     }
 
+    fn number(&self) -> Number {
+        self.page.pixels.element.number
+    }
+
     fn len(&self) -> usize {
-        self.shape.iter().product()
+        self.shape().iter().product()
     }
 
     fn index(&self, [y, x, channel]: [usize; 3]) -> usize {
-        assert!(x < self.shape[1] && channel < self.shape[2], "the place is outside the picture");
-        (y * self.shape[1] + x) * self.shape[2] + channel
+        let [_, width, channels] = self.shape();
+        assert!(x < width && channel < channels, "the place is outside the picture");
+        (y * width + x) * channels + channel
     }
 
-    #[allow(clippy::unnecessary_cast, reason = "one of the types is f64 already")]
     fn get(&self, index: usize) -> f64 {
-        with_type!(
-            self.number,
-            Type => Type::from_ne_bytes(self.bytes.as_chunks().0[index]) as f64,
-            f16::from_ne_bytes(self.bytes.as_chunks().0[index]).into()
-        )
+        self.number().get(&self.page.pixels.bytes, index)
+    }
+}
+
+impl PartialEq for Picture {
+    fn eq(&self, other: &Self) -> bool {
+        let [own, other] = [&self.page, &other.page];
+        (&own.pixels, own.colours, own.alpha) == (&other.pixels, other.colours, other.alpha)
     }
 }
 
 impl std::fmt::Debug for Picture {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "Picture({:?} of {:?})", self.shape, self.number)
+        write!(formatter, "Picture({:?} of {:?})", self.shape(), self.number())
     }
 }

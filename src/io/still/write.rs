@@ -8,42 +8,35 @@ use image::codecs::bmp::BmpEncoder;
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngEncoder;
 use image::codecs::webp::WebPEncoder;
-use image::{ExtendedColorType, ImageEncoder};
-use tiff::encoder::TiffEncoder;
-use tiff::tags::{Tag, Type};
+use image::{ExtendedColorType, ImageEncoder, ImageFormat};
 
 use super::Picture;
 use crate::error::{Error, Result, counted};
 use crate::io::element::{Element, Number};
-use crate::io::picture::{Failure, permuted};
+use crate::io::guard::Failure;
+use crate::io::page::{Colours, Page};
+use crate::io::picture::permuted;
+use crate::io::stored::StoredArray;
 use crate::io::{AtomicFile, npy};
 
 const JPEG_QUALITY: u8 = 95;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Container {
-    Png,
-    Tiff,
-    Npy,
-    Pnm,
-    Bmp,
-    WebP,
-    Jpeg,
-}
+/// A format of pictures, or `None` for an array.
+type Container = Option<ImageFormat>;
 
 /// The first of each format is the one that messages name.
 const ENDINGS: [(&str, Container); 11] = [
-    ("png", Container::Png),
-    ("tif", Container::Tiff),
-    ("tiff", Container::Tiff),
-    ("npy", Container::Npy),
-    ("pnm", Container::Pnm),
-    ("pgm", Container::Pnm),
-    ("ppm", Container::Pnm),
-    ("bmp", Container::Bmp),
-    ("webp", Container::WebP),
-    ("jpg", Container::Jpeg),
-    ("jpeg", Container::Jpeg),
+    ("png", Some(ImageFormat::Png)),
+    ("tif", Some(ImageFormat::Tiff)),
+    ("tiff", Some(ImageFormat::Tiff)),
+    ("npy", None),
+    ("pnm", Some(ImageFormat::Pnm)),
+    ("pgm", Some(ImageFormat::Pnm)),
+    ("ppm", Some(ImageFormat::Pnm)),
+    ("bmp", Some(ImageFormat::Bmp)),
+    ("webp", Some(ImageFormat::WebP)),
+    ("jpg", Some(ImageFormat::Jpeg)),
+    ("jpeg", Some(ImageFormat::Jpeg)),
 ];
 
 impl Picture {
@@ -54,55 +47,66 @@ impl Picture {
     /// If that name's format cannot hold its depth and channels, or is JPEG and must be `lossless`.
     pub fn fitted_for(self, path: impl AsRef<Path>, lossless: bool) -> Result<Self> {
         Ok(match self.container(path.as_ref(), lossless)? {
-            Container::Npy if !matches!(self.number, Number::F32 | Number::F64) => self.floats(),
-            _ => self,
+            None => self.floats(),
+            Some(_) => self,
         })
     }
 
-    /// Writes it as PNG, TIFF, `.npy`, PNM, BMP, lossless WebP or JPEG, by the ending of `path`.
-    /// The file appears once it is complete.
+    /// A note of any metadata that the format of `path` has no place for.
+    pub fn note_for(&self, path: impl AsRef<Path>) -> Option<String> {
+        let (path, has_gaps) = (path.as_ref(), || self.page.gaps().is_some());
+        let container = self.container(path, false).ok()?;
+        let mut lost = container.map(|format| self.metadata.lost_in(format)).unwrap_or_default();
+        lost.extend(
+            (container != Some(ImageFormat::Tiff) && has_gaps()).then_some("marks for no data"),
+        );
+        let (path, all) = (path.display(), lost.join(", "));
+        (!lost.is_empty()).then(|| format!("{path} has no place for the picture's {all}."))
+    }
+
+    /// Writes it as PNG, TIFF, `.npy`, PNM, BMP, lossless WebP or JPEG, by the ending of `path`, with
+    /// as much of its metadata as [that has a place for](Picture::note_for). The file appears once it
+    /// is complete.
     ///
     /// # Errors
     /// As [`Picture::fitted_for`], or if the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let (container, mut file) = (self.container(path, false)?, AtomicFile::create(path)?);
-        // These formats have no way to say where white is. Bytes are shown as they stand, so they are
-        // stretched, while 10 or 12 bits are commonly kept as they are in 16.
-        if let (Some(white), Number::U8) = (self.white, self.number)
-            && !matches!(container, Container::Pnm | Container::Npy)
-        {
-            let mut stretched = Self { white: None, ..self.clone() };
-            stretched.rescale(255.0 / f64::from(white));
-            return stretched.save(path);
-        }
         match container {
-            Container::Png => self.encode(PngEncoder::new(&mut file)),
-            Container::Bmp => self.encode(BmpEncoder::new(&mut file)),
-            Container::WebP => self.encode(WebPEncoder::new_lossless(&mut file)),
-            Container::Jpeg => self.encode(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY)),
-            Container::Tiff => self.write_tiff(&mut file),
-            Container::Pnm => self.write_pnm(&mut file),
-            Container::Npy => self.write_npy(&mut file),
+            None => self.write_npy(&mut file),
+            Some(ImageFormat::Tiff) => self.write_tiff(&mut file),
+            Some(ImageFormat::Pnm) => self.clone().shown().write_pnm(&mut file),
+            Some(format) => self.clone().shown().stretched().write_as(format, &mut file),
         }
         .map_err(|failure| Error::file(path, format!("cannot be written: {failure}")))?;
         file.commit()
+    }
+
+    /// For a format that cannot say where white is. Bytes are shown as they stand, so they are
+    /// stretched, while 10 or 12 bits are commonly kept as they are in 16.
+    fn stretched(mut self) -> Self {
+        if self.number() == Number::U8 {
+            self.set_white(255.0);
+        }
+        self
     }
 
     fn container(&self, path: &Path, lossless: bool) -> Result<Container> {
         let is_named = |&&(ending, _): &&(&str, _)| {
             path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending))
         };
-        let suits = |container| self.fits(container) && !(lossless && container == Container::Jpeg);
+        let suits =
+            |container| self.fits(container) && !(lossless && container == Some(ImageFormat::Jpeg));
         let problem = match ENDINGS.iter().find(is_named) {
             Some(&(_, container)) if suits(container) => return Ok(container),
-            Some((_, Container::Jpeg)) if lossless => {
+            Some((_, Some(ImageFormat::Jpeg))) if lossless => {
                 "JPEG is lossy, and would change the known pixels".into()
             }
             Some(_) => {
                 let ([height, width, channels], number) =
-                    (self.shape, format!("{:?}", self.number).to_lowercase());
-                let alpha = if self.has_alpha { ", with opacity" } else { "" };
+                    (self.shape(), format!("{:?}", self.number()).to_lowercase());
+                let alpha = if self.has_alpha() { ", with opacity" } else { "" };
                 format!(
                     "that format cannot hold {height}x{width} pixels in {} of {number}{alpha}",
                     counted(channels, "channel")
@@ -121,126 +125,96 @@ impl Picture {
     }
 
     fn fits(&self, container: Container) -> bool {
-        let [height, width, channels] = self.shape;
-        let is_ordinary = matches!(channels - usize::from(self.has_alpha), 1 | 3);
-        let (bytes, words) = (self.number == Number::U8, self.number == Number::U16);
+        let [height, width, channels] = self.shape();
+        let bands = self.page.bands() - usize::from(self.page.colours == Colours::Inks);
+        let (bytes, words) = (self.number() == Number::U8, self.number() == Number::U16);
+        let (is_opaque, side) = (!self.has_alpha(), height.max(width));
         match container {
-            Container::Npy => true,
-            Container::Tiff => self.bytes.len() < 4_000_000_000 && channels < 1 << 16,
-            Container::Png => is_ordinary && (bytes || words),
-            Container::Pnm => is_ordinary && (bytes || words) && !self.has_alpha,
-            Container::Bmp => is_ordinary && bytes && !self.has_alpha,
-            Container::WebP => is_ordinary && bytes && height.max(width) < 1 << 14,
-            Container::Jpeg => {
-                is_ordinary && bytes && !self.has_alpha && height.max(width) < 1 << 16
-            }
+            None => true,
+            Some(ImageFormat::Tiff) => channels < 1 << 16,
+            _ if !matches!(bands, 1 | 3) => false,
+            Some(ImageFormat::Png) => bytes || words,
+            Some(ImageFormat::Pnm) => (bytes || words) && is_opaque,
+            Some(ImageFormat::Bmp) => bytes && is_opaque,
+            Some(ImageFormat::WebP) => bytes && side < 1 << 14,
+            Some(_) => bytes && is_opaque && side < 1 << 16,
         }
     }
 
     /// The narrowest floats that hold every value exactly.
-    fn floats(&self) -> Self {
-        let values = (0..self.len()).map(|index| self.get(index));
-        let (number, bytes) = match self.number {
-            Number::F32 | Number::F64 => (self.number, self.bytes.clone()),
-            _ if Element::native(self.number).size() > 2 => {
-                (Number::F64, values.flat_map(f64::to_ne_bytes).collect())
-            }
-            _ => (Number::F32, values.flat_map(|value| (value as f32).to_ne_bytes()).collect()),
-        };
-        Self { number, bytes, white: None, profile: None, ..*self }
+    fn floats(mut self) -> Self {
+        let own = self.page.pixels.element;
+        if matches!(own.number, Number::F32 | Number::F64) {
+            return self;
+        }
+        let element = Element::native(if own.size() > 2 { Number::F64 } else { Number::F32 });
+        let mut bytes = vec![0; self.len() * element.size()];
+        (0..self.len()).for_each(|index| element.number.set(&mut bytes, index, self.get(index)));
+        let pixels = StoredArray { element, white: 1.0, bytes, ..self.page.pixels };
+        self.metadata.forget_format();
+        Self::new(
+            Page { pixels, colours: Colours::Direct, ..self.page },
+            self.metadata,
+            self.channel_axis,
+        )
+    }
+
+    fn write_as(&self, format: ImageFormat, file: &mut AtomicFile) -> Result<(), Failure> {
+        let mut bytes = Vec::new();
+        match format {
+            ImageFormat::Png => self.encode(PngEncoder::new(&mut bytes)),
+            ImageFormat::Bmp => self.encode(BmpEncoder::new(&mut bytes)),
+            ImageFormat::WebP => self.encode(WebPEncoder::new_lossless(&mut bytes)),
+            _ => self.encode(JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY)),
+        }?;
+        Ok(file.write_all(&self.metadata.added_to(bytes, format)?)?)
     }
 
     fn encode(&self, mut encoder: impl ImageEncoder) -> Result<(), Failure> {
         use ExtendedColorType::*;
-        let [height, width, channels] = self.shape;
-        let colours = if self.number == Number::U8 {
+        let [height, width, channels] = self.shape();
+        let colours = if self.number() == Number::U8 {
             [L8, La8, Rgb8, Rgba8]
         } else {
             [L16, La16, Rgb16, Rgba16]
         };
-        if let Some(profile) = &self.profile {
+        if let Some(profile) = &self.metadata.profile {
             // BMP has no place for one.
             let _ = encoder.set_icc_profile(profile.clone());
         }
-        Ok(encoder.write_image(
-            &self.bytes,
-            width.try_into()?,
-            height.try_into()?,
-            colours[channels - 1],
-        )?)
+        let (bytes, colours) = (&self.page.pixels.bytes, colours[channels - 1]);
+        Ok(encoder.write_image(bytes, width.try_into()?, height.try_into()?, colours)?)
     }
 
-    fn write_pnm(&self, file: &mut AtomicFile) -> Result<(), Failure> {
-        let [height, width, channels] = self.shape;
-        let white = self.white.map_or(Element::native(self.number).white(), f32::from);
-        writeln!(file, "P{}\n{width} {height}\n{white}", if channels == 1 { 5 } else { 6 })?;
-        if self.number == Number::U8 {
-            return Ok(file.write_all(&self.bytes)?);
+    fn write_tiff(&self, file: &mut AtomicFile) -> Result<(), Failure> {
+        let plan = self.metadata.plan()?;
+        match self.lower_white().filter(|_| !plan.packs_bits()) {
+            Some(_) => plan.write(&self.clone().stretched().page, file),
+            None => plan.write(&self.page, file),
         }
-        let mut levels = self.bytes.as_chunks().0.iter().map(|&level| u16::from_ne_bytes(level));
-        Ok(levels.try_for_each(|level| file.write_all(&level.to_be_bytes()))?)
+    }
+
+    fn write_pnm(mut self, file: &mut AtomicFile) -> Result<(), Failure> {
+        let ([height, width, channels], pixels) = (self.shape(), &mut self.page.pixels);
+        writeln!(file, "P{}", if channels == 1 { 5 } else { 6 })?;
+        file.write_all(self.metadata.comments())?;
+        writeln!(file, "{width} {height}\n{}", pixels.white)?;
+        Element { big_endian: true, ..pixels.element }.swap(&mut pixels.bytes);
+        Ok(file.write_all(&pixels.bytes)?)
     }
 
     fn write_npy(&self, file: &mut AtomicFile) -> Result<(), Failure> {
-        let dtype = match self.number {
+        let dtype = match self.number() {
             Number::F32 => npy::FLOAT.into(),
             Number::F64 => npy::FLOAT.replace('4', "8"),
-            _ => return self.floats().write_npy(file),
+            _ => return self.clone().floats().write_npy(file),
         };
+        let (shape, bytes) = (self.shape(), &self.page.pixels.bytes);
         let order = [[2, 0, 1], [0, 2, 1], [0, 1, 2]][self.channel_axis.unwrap_or(2)];
         let axes = if self.channel_axis.is_some() { 3 } else { 2 };
-        file.write_all(&npy::header(&dtype, &order.map(|axis| self.shape[axis])[..axes]))?;
-        let bytes: Cow<[u8]> = if order == [0, 1, 2] {
-            self.bytes[..].into()
-        } else {
-            permuted(&self.bytes, self.shape, order).into()
-        };
+        file.write_all(&npy::header(&dtype, &order.map(|axis| shape[axis])[..axes]))?;
+        let bytes: Cow<[u8]> =
+            if order == [0, 1, 2] { bytes.into() } else { permuted(bytes, shape, order).into() };
         Ok(file.write_all(&bytes)?)
-    }
-
-    /// One uncompressed strip. The tiff crate's own image writer knows only some depths and channels.
-    fn write_tiff(&self, file: &mut AtomicFile) -> Result<(), Failure> {
-        let ([height, width, channels], element) = (self.shape, Element::native(self.number));
-        let is_rgb = channels - usize::from(self.has_alpha) == 3;
-        let mut extras = vec![0u16; channels - if is_rgb { 3 } else { 1 }];
-        if let (true, Some(last)) = (self.has_alpha, extras.last_mut()) {
-            *last = 2;
-        }
-        let format: u16 = match self.number {
-            Number::I8 | Number::I16 | Number::I32 | Number::I64 => 2,
-            _ if element.is_float() => 3,
-            _ => 1,
-        };
-        let mut encoder = TiffEncoder::new(file)?;
-        let mut page = encoder.image_directory()?;
-        let start = page.write_data(&self.bytes[..])?;
-        // What follows must start on a word.
-        page.write_data(&[0u8; 4][self.bytes.len() % 4..])?;
-        for (tag, value) in [
-            (Tag::ImageWidth, width),
-            (Tag::ImageLength, height),
-            (Tag::RowsPerStrip, height),
-            (Tag::StripOffsets, start as usize),
-            (Tag::StripByteCounts, self.bytes.len()),
-        ] {
-            page.write_tag(tag, u32::try_from(value)?)?;
-        }
-        for (tag, values) in [
-            (Tag::Compression, vec![1]),
-            (Tag::PhotometricInterpretation, vec![if is_rgb { 2 } else { 1 }]),
-            (Tag::SamplesPerPixel, vec![channels as u16]),
-            (Tag::BitsPerSample, vec![8 * element.size() as u16; channels]),
-            (Tag::SampleFormat, vec![format; channels]),
-            (Tag::ExtraSamples, extras),
-        ] {
-            if !values.is_empty() {
-                page.write_tag(tag, &values[..])?;
-            }
-        }
-        if let Some(profile) = &self.profile {
-            let entry = page.write_entry_bytes(Type::UNDEFINED, profile)?;
-            page.extend_from(&[(Tag::IccProfile, entry)].into_iter().collect());
-        }
-        Ok(page.finish()?)
     }
 }

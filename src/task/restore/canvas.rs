@@ -39,6 +39,11 @@ pub(super) trait Image: Sync {
     fn dims(&self) -> [usize; 3];
 
     fn get(&self, at: [usize; 3]) -> f64;
+
+    /// Which values are made up, and are neither to be measured nor changed.
+    fn gaps(&self) -> Option<ArrayView3<'_, bool>> {
+        None
+    }
 }
 
 /// Pixels to write.
@@ -101,12 +106,7 @@ pub(super) fn with_channels<S: RawData, D: Dimension>(
     })
 }
 
-/// Checks the size of an image, and that each pixel that `counts` is a number.
-pub(super) fn check(
-    image: &dyn Image,
-    counts: impl Fn(usize, usize) -> bool,
-    remedy: &str,
-) -> Result<()> {
+pub(super) fn check_size(image: &dyn Image) -> Result<()> {
     let dims @ [height, width, channels] = image.dims();
     if channels > MOST_CHANNELS
         || height.saturating_mul(width).saturating_mul(channels) > crate::limits::SAMPLE_VALUES
@@ -115,10 +115,23 @@ pub(super) fn check(
             format!("at most {MOST_CHANNELS} channels and {} values", crate::limits::SAMPLE_VALUES);
         return Err(Error::data("image", format!("found shape {dims:?}, expected {expected}")));
     }
+    Ok(())
+}
+
+/// Checks the size of an image, and that each pixel that `counts` is a number.
+pub(super) fn check(
+    image: &dyn Image,
+    counts: impl Fn(usize, usize) -> bool,
+    remedy: &str,
+) -> Result<()> {
+    check_size(image)?;
+    let ([height, width, channels], gaps) = (image.dims(), image.gaps());
     for (y, x) in ndarray::indices((height, width)).into_iter().filter(|&(y, x)| counts(y, x)) {
         // Past this, differences and their squares would leave the range of `f64`.
         let wild = |value: &f64| value.is_nan() || value.abs() > 1e100;
-        if let Some(value) = (0..channels).map(|channel| image.get([y, x, channel])).find(wild) {
+        let places = (0..channels).map(|channel| [y, x, channel]);
+        let known = places.filter(|&at| !gaps.as_ref().is_some_and(|gaps| gaps[at]));
+        if let Some(value) = known.map(|at| image.get(at)).find(wild) {
             let problem = format!(
                 "found {value:e} at row {y}, column {x}, expected a finite number within ±1e100; {remedy}"
             );

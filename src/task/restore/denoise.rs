@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use ndarray::{Array, Array2, ArrayView, Dimension};
+use ndarray::{Array, Array2, ArrayView, ArrayView3, Dimension};
 use rayon::prelude::*;
 
 use super::atoms::Atoms;
@@ -10,6 +10,7 @@ use super::blocks::average;
 use super::canvas::{self, Canvas, Image, Pixel, with_channels};
 use super::clipping::Bounds;
 use super::colour::Opponents;
+use super::gaps::Bridged;
 use super::groups::{Grouping, Groups};
 use super::noise::Noise;
 use super::tiles::Tile;
@@ -93,21 +94,37 @@ impl Denoiser<'_> {
         &self,
         image: ArrayView<T, D>,
     ) -> Result<Denoised<Array<T, D>>> {
-        let noisy = with_channels(image.view())?;
-        self.check(&noisy)?;
+        self.denoise_around(image, None)
+    }
+
+    /// As [`Denoiser::denoise`], but values where `gaps` is true play no part and stay as they are.
+    ///
+    /// # Errors
+    /// As [`Denoiser::denoise`], or if `gaps` has another shape.
+    pub fn denoise_around<T: Pixel, D: Dimension>(
+        &self,
+        image: ArrayView<T, D>,
+        gaps: Option<ArrayView<bool, D>>,
+    ) -> Result<Denoised<Array<T, D>>> {
+        if let Some(gaps) = &gaps {
+            let [found, expected] =
+                [gaps.shape(), image.shape()].map(|shape| format!("shape {shape:?}"));
+            require(found == expected, "gaps", &found, &expected)?;
+        }
+        let (noisy, gaps) = (with_channels(image.view())?, gaps.map(with_channels).transpose()?);
+        canvas::check_size(&noisy)?;
         let mut image = image.to_owned();
-        let (sigma, is_doubtful) = self.run(&noisy, &mut with_channels(image.view_mut())?)?;
+        let (sigma, is_doubtful) = self.run(&noisy, gaps, &mut with_channels(image.view_mut())?)?;
         Ok(Denoised { image, sigma, is_doubtful })
     }
 
-    /// Denoises a picture, and leaves its opacity as it is.
+    /// Denoises a picture, and leaves its opacity and its gaps as they are.
     ///
     /// # Errors
     /// As [`Denoiser::denoise`].
     pub fn denoise_picture(&self, noisy: &Picture) -> Result<Denoised<Picture>> {
-        self.check(noisy)?;
-        let mut image = noisy.clone();
-        let (sigma, is_doubtful) = self.run(noisy, &mut image)?;
+        let (mut image, gaps) = (noisy.clone(), noisy.gaps());
+        let (sigma, is_doubtful) = self.run(noisy, gaps.as_ref().map(|gaps| gaps.view()), &mut image)?;
         Ok(Denoised { image, sigma, is_doubtful })
     }
 
@@ -148,7 +165,15 @@ impl Denoiser<'_> {
     }
 
     /// Overwrites `output`, which starts as a copy of `image`. Returns σ, and whether that is in doubt.
-    fn run(&self, image: &dyn Image, output: &mut dyn Canvas) -> Result<(f64, bool)> {
+    fn run(
+        &self,
+        image: &dyn Image,
+        gaps: Option<ArrayView3<bool>>,
+        output: &mut dyn Canvas,
+    ) -> Result<(f64, bool)> {
+        let bridged = gaps.as_ref().map(|gaps| Bridged::new(image, gaps.view()));
+        let image = bridged.as_ref().map_or(image, |bridged| bridged as _);
+        self.check(image)?;
         let [height, width, channels] = image.dims();
         let model = self.model.map(|model| Atoms::of_model(model, [height, width])).transpose()?;
         let bounds = bounds(image);
@@ -171,6 +196,9 @@ impl Denoiser<'_> {
                     // Only the change passes through `f32`, so any offset keeps its precision.
                     let change = f64::from(after[channel].at(y, x) - before[channel].at(y, x));
                     let at = [top + y, left + x, channel];
+                    if gaps.is_some_and(|gaps| gaps[at]) {
+                        continue;
+                    }
                     let own = bounds.clamp(image.get(at) + opponents.sigmas[channel] * change);
                     output.set(
                         at,

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use ndarray::{Array, ArrayView, ArrayView2, Dimension};
+use ndarray::{Array, ArrayView, ArrayView2, Axis, Dimension};
 use rayon::prelude::*;
 
 use super::atoms::Atoms;
@@ -65,11 +65,12 @@ impl Inpainter<'_> {
     ) -> Result<Array<T, D>> {
         check(&with_channels(image.view())?, missing)?;
         let mut image = image.to_owned();
-        self.run(&mut with_channels(image.view_mut())?, missing)?;
+        self.run(&mut with_channels(image.view_mut())?, missing, missing)?;
         Ok(image)
     }
 
-    /// Inpaints a picture, and leaves its opacity as it is.
+    /// Inpaints a picture, and leaves its opacity as it is. Its own gaps are not drawn on, and stay
+    /// gaps unless they are `missing`.
     ///
     /// # Errors
     /// As [`Inpainter::inpaint`].
@@ -78,12 +79,23 @@ impl Inpainter<'_> {
         mut picture: Picture,
         missing: ArrayView2<bool>,
     ) -> Result<Picture> {
-        check(&picture, missing)?;
-        self.run(&mut picture, missing)?;
+        let mut unknown = missing.to_owned();
+        let gaps = picture
+            .gaps()
+            .map(|gaps| gaps.map_axis(Axis(2), |pixel| pixel.iter().any(|&is_gap| is_gap)));
+        gaps.filter(|gaps| gaps.dim() == missing.dim()).inspect(|gaps| unknown |= gaps);
+        check(&picture, unknown.view())?;
+        self.run(&mut picture, unknown.view(), missing)?;
         Ok(picture)
     }
 
-    fn run(&self, image: &mut dyn Canvas, missing: ArrayView2<bool>) -> Result<()> {
+    /// Works out all the `missing` pixels, and sets those that are `wanted`.
+    fn run(
+        &self,
+        image: &mut dyn Canvas,
+        missing: ArrayView2<bool>,
+        wanted: ArrayView2<bool>,
+    ) -> Result<()> {
         let [height, width, channels] = image.dims();
         let model = self.model.map(|model| Atoms::of_model(model, [height, width])).transpose()?;
         let units: Vec<Units> =
@@ -94,7 +106,7 @@ impl Inpainter<'_> {
         };
         let mut planes: Vec<Plane> = units.iter().enumerate().map(read).collect();
         self.fill(&mut planes, missing, 0, model.as_ref(), Watch::new(self.stop, self.progress))?;
-        for ((y, x), _) in missing.indexed_iter().filter(|&(_, &missing)| missing) {
+        for ((y, x), _) in wanted.indexed_iter().filter(|&(_, &wanted)| wanted) {
             for (channel, (plane, units)) in planes.iter().zip(&units).enumerate() {
                 image.set([y, x, channel], units.unscaled(plane.at(y, x)));
             }

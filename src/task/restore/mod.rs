@@ -6,6 +6,7 @@ mod canvas;
 mod clipping;
 mod colour;
 mod denoise;
+mod gaps;
 mod groups;
 mod holes;
 mod inpaint;

@@ -7,7 +7,7 @@ use std::borrow::Borrow;
 use std::f64::consts::PI;
 use std::ops::Range;
 
-use ndarray::Array2;
+use ndarray::{Array2, s};
 use rayon::prelude::*;
 
 use super::canvas::{Image, quantile};
@@ -108,8 +108,12 @@ impl<'a> Survey<'a> {
         // An odd step meets JPEG's grid of 8 at every phase.
         let step = (values as f64 / MOST_VALUES as f64).sqrt().ceil() as usize | 1;
         let rows = (0..places[0]).step_by(step);
-        let corners: Vec<[usize; 2]> =
+        let mut corners: Vec<[usize; 2]> =
             rows.flat_map(|y| (0..places[1]).step_by(step).map(move |x| [y, x])).collect();
+        if let Some(gaps) = image.gaps() {
+            let block = |&[y, x]: &[usize; 2]| gaps.slice(s![y..y + size[0], x..x + size[1], ..]);
+            corners.retain(|corner| !block(corner).iter().any(|&is_gap| is_gap));
+        }
         let [down, across] = size.map(cosine_basis);
         let waves = [down.view(), across.t()].map(|waves| {
             std::array::from_fn(|y| {

@@ -1,10 +1,11 @@
 //! Reading one file, of any format, into samples.
 
+mod pictures;
+mod stacks;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-
-use rayon::prelude::*;
 
 use super::array::{ArrayFile, refusal};
 use super::bytes::{Bytes, Spool};
@@ -13,9 +14,10 @@ use super::clip::Clip;
 use super::folder::{Found, Labels};
 use super::format::{self, Format};
 use super::in_place::changed;
+use super::joined::{FramesOf, Joined};
 use super::stored::StoredArray;
 use super::{ReadOptions, Table, cifar, ffmpeg, idx, mat, npy, npz, picture, sound, y4m};
-use crate::error::{Error, Result, counted};
+use crate::error::{Error, Result};
 use crate::signal::{Sample, Shape, Source};
 
 /// What a file held.
@@ -30,6 +32,8 @@ pub(super) struct Contents {
     pub columns: Vec<String>,
     pub has_header: bool,
     pub places: Vec<usize>,
+    /// Whether it is a picture that striate drew.
+    pub is_result: bool,
 }
 
 impl Contents {
@@ -42,6 +46,7 @@ impl Contents {
             columns: Vec::new(),
             has_header: false,
             places: Vec::new(),
+            is_result: false,
         }
     }
 
@@ -50,11 +55,22 @@ impl Contents {
         Ok(Self::of(clip.finish()?, checksum))
     }
 
-    /// Makes the frames of a clip separate images.
+    /// The samples of several, one after another.
+    fn joined(mut parts: Vec<Self>) -> Self {
+        if parts.len() == 1 {
+            return parts.remove(0);
+        }
+        let checksums = Vec::from_iter(parts.iter().map(|part| part.checksum));
+        let notes = parts.iter_mut().flat_map(|part| part.notes.drain(..)).collect();
+        let samples = Joined::new(parts.into_iter().map(|part| part.samples).collect());
+        Self { notes, ..Self::of(samples, crc32fast::hash(bytemuck::cast_slice(&checksums))) }
+    }
+
+    /// Makes the frames of any clips separate images.
     pub fn split_frames(&mut self) {
-        if self.samples.shape(0).axes == 3 {
-            let clip = std::mem::replace(&mut self.samples, Box::new(Vec::new()));
-            self.samples = Box::new(FramesOf(clip));
+        if self.samples.shapes().any(|(_, shape)| shape.axes == 3) {
+            let clips = std::mem::replace(&mut self.samples, Box::new(Vec::new()));
+            self.samples = Box::new(FramesOf::new(clips));
         }
     }
 }
@@ -97,8 +113,8 @@ impl Reader<'_> {
     }
 
     fn read_samples(&self, Found { path, format, frames, .. }: &Found) -> Result<Contents> {
-        let (mut clip, variable) = (Clip::new(&self.spool), self.options.variable.as_deref());
-        let array = match format {
+        let variable = self.options.variable.as_deref();
+        let (array, note) = match format {
             _ if !frames.is_empty() => return self.read_frames(frames),
             Format::CameraRaw => {
                 return Err(Error::file(
@@ -107,14 +123,18 @@ impl Reader<'_> {
                 ));
             }
             Format::Picture => return self.read_picture(path),
-            Format::Sound => return Ok(self.keep_or_drop(sound::read(path)?, path, Format::Sound)),
+            Format::Sound => return Ok(self.keep_or_drop(sound::read(path)?, path, sound::read)),
             Format::Y4m => {
+                let mut clip = Clip::new(&self.spool);
                 y4m::read(format::open(path)?, |frame| clip.push(frame, self.stop))?;
                 return Contents::of_clip(clip);
             }
             Format::Video => {
-                ffmpeg::read(path, |frame| clip.push(frame, self.stop))?;
-                return Contents::of_clip(clip);
+                return Contents::of_clip(ffmpeg::read(
+                    path,
+                    || Clip::new(&self.spool),
+                    self.stop,
+                )?);
             }
             Format::Cifar => {
                 let (images, labels) = cifar::read(path)?;
@@ -127,13 +147,14 @@ impl Reader<'_> {
             Format::Npy => {
                 return self.read_array(path, ArrayFile::open(path, npy::read_header)?, false);
             }
-            Format::Npz => {
-                npz::read(std::fs::File::open(path).map_err(Error::reading(path))?, variable)?
-            }
-            Format::Mat => mat::read(format::open(path)?, variable)?,
+            Format::Npz => npz::read(path, variable)?,
+            Format::Mat => mat::read(path, variable)?,
         };
         let axes = self.options.axes_of(&array.header.shape);
-        self.keep(array.into_samples(axes.as_ref())?)
+        Ok(Contents {
+            notes: Vec::from_iter(note),
+            ..self.keep(array.into_samples(axes.as_ref())?)?
+        })
     }
 
     fn read_array(
@@ -159,54 +180,18 @@ impl Reader<'_> {
         Ok(Contents::of(array.moved(|bytes| self.spool.keep(bytes))?, checksum))
     }
 
-    /// Pages of one size are a clip, and of several sizes separate images.
-    fn read_picture(&self, path: &Path) -> Result<Contents> {
-        let (mut first, mut runs): (Option<StoredArray>, Vec<Clip>) = (None, Vec::new());
-        picture::read(path, |page| {
-            if first.is_none() && runs.is_empty() {
-                first = Some(page);
-                return Ok(());
-            }
-            for page in first.take().into_iter().chain([page]) {
-                if runs.last().is_none_or(|run| !run.takes(&page)) {
-                    runs.push(Clip::new(&self.spool));
-                }
-                runs.last_mut().expect("there is a run").push(page, self.stop)?;
-            }
-            Ok(())
-        })?;
-        Ok(match (first, runs.len()) {
-            (Some(only), _) => self.keep_or_drop(only, path, Format::Picture),
-            (None, 0 | 1) => {
-                Contents::of_clip(runs.pop().unwrap_or_else(|| Clip::new(&self.spool)))?
-            }
-            (None, _) => {
-                let checksums = runs.iter().map(Clip::checksum).collect::<Result<Vec<_>>>()?;
-                let pages = Pages(runs.into_iter().map(|run| FramesOf(Box::new(run))).collect());
-                Contents::of(pages, crc32fast::hash(bytemuck::cast_slice(&checksums)))
-            }
-        })
-    }
-
-    fn read_frames(&self, paths: &[PathBuf]) -> Result<Contents> {
-        let mut clip = Clip::new(&self.spool);
-        for group in paths.chunks(4 * rayon::current_num_threads()) {
-            for (path, frame) in group.iter().zip(
-                group.par_iter().map(|path| read_one(path, Format::Picture)).collect::<Vec<_>>(),
-            ) {
-                clip.push(frame?, self.stop).map_err(|error| error.at(path.display()))?;
-            }
-        }
-        Contents::of_clip(clip)
-    }
-
-    /// Keeps what was decoded if there is room, and otherwise only where to find it again.
-    fn keep_or_drop(&self, sample: StoredArray, path: &Path, format: Format) -> Contents {
+    /// Keeps what was decoded if there is room, and otherwise only the way to `read` it again.
+    fn keep_or_drop(
+        &self,
+        sample: StoredArray,
+        path: &Path,
+        read: impl Fn(&Path) -> Result<StoredArray> + Send + Sync + 'static,
+    ) -> Contents {
         let checksum = crc32fast::hash(&sample.bytes);
         match self.spool.claim(sample.bytes.len()) {
             true => Contents::of(sample, checksum),
             false => Contents::of(
-                OnDisk { path: path.into(), format, shape: sample.shape, checksum },
+                OnDisk { path: path.into(), read, shape: sample.shape, checksum },
                 checksum,
             ),
         }
@@ -215,10 +200,9 @@ impl Reader<'_> {
     fn read_table(&self, path: &Path) -> Result<Contents> {
         let table = Table::read(path, &self.options.table)?;
         let array = StoredArray::of_table(table.values.view())?;
-        let notes = table.notes.iter().map(|note| format!("{}: {note}", path.display())).collect();
         Ok(Contents {
             labels: table.labels().unwrap_or_default().iter().cloned().collect(),
-            notes,
+            notes: table.notes,
             has_header: table.has_header,
             columns: table.names,
             places: table.places,
@@ -228,29 +212,14 @@ impl Reader<'_> {
 }
 
 /// A file that is one sound or one still picture.
-fn read_one(path: &Path, format: Format) -> Result<StoredArray> {
-    if format == Format::Sound {
-        return sound::read(path);
-    }
-    let mut pages = Vec::new();
-    picture::read(path, |page| {
-        pages.push(page);
-        Ok(())
-    })?;
-    let count = pages.len();
-    pages.pop().filter(|_| count == 1).ok_or_else(|| {
-        Error::file(path, format!("found {}, expected one", counted(count, "frame")))
-    })
-}
-
-struct OnDisk {
+struct OnDisk<R> {
     path: PathBuf,
-    format: Format,
+    read: R,
     shape: Shape,
     checksum: u32,
 }
 
-impl Source for OnDisk {
+impl<R: Fn(&Path) -> Result<StoredArray> + Sync> Source for OnDisk<R> {
     fn len(&self) -> usize {
         1
     }
@@ -260,52 +229,10 @@ impl Source for OnDisk {
     }
 
     fn read(&self, _: usize) -> Result<Sample> {
-        let sample = read_one(&self.path, self.format)?;
+        let sample = (self.read)(&self.path)?;
         if crc32fast::hash(&sample.bytes) != self.checksum {
             return Err(changed(&self.path));
         }
         sample.read(0)
-    }
-}
-
-/// The frames of one clip, as images.
-struct FramesOf(Box<dyn Source + Send>);
-
-impl Source for FramesOf {
-    fn len(&self) -> usize {
-        self.0.shape(0).dims[0]
-    }
-
-    fn shape(&self, _: usize) -> Shape {
-        Shape { axes: 2, ..self.0.shape(0).with_frames(1) }
-    }
-
-    fn read(&self, index: usize) -> Result<Sample> {
-        Ok(Sample { shape: self.shape(index), ..self.0.read_frames(0, index..index + 1)? })
-    }
-}
-
-/// Runs of images, one after another.
-struct Pages(Vec<FramesOf>);
-
-impl Pages {
-    fn locate(&self, index: usize) -> (&FramesOf, usize) {
-        let mut pages = self.0.iter().flat_map(|run| (0..run.len()).map(move |page| (run, page)));
-        pages.nth(index).expect("the index is in range")
-    }
-}
-
-impl Source for Pages {
-    fn len(&self) -> usize {
-        self.0.iter().map(Source::len).sum()
-    }
-
-    fn shape(&self, index: usize) -> Shape {
-        self.locate(index).0.shape(0)
-    }
-
-    fn read(&self, index: usize) -> Result<Sample> {
-        let (run, page) = self.locate(index);
-        run.read(page)
     }
 }

@@ -1,0 +1,134 @@
+//! Telling a folder's data from the results, labels and previews that lie beside it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::{Found, Stray, Strays, is_hidden, name};
+use crate::error::counted;
+use crate::io::array::ArrayFile;
+use crate::io::format::{Format, Kind};
+use crate::io::{ReadOptions, mat, npy, npz, signature};
+use crate::network::Hierarchy;
+
+/// So many files of one unknown kind are notes and scripts, however little data is beside them.
+const A_FEW: usize = 20;
+
+/// Leaves the files of one kind, and makes strays of the rest and of the `others`, which are in no
+/// format of data. It refuses if those seem to be what the folder is for.
+pub(super) fn take_out(
+    files: &mut Vec<Found>,
+    others: &[PathBuf],
+    options: &ReadOptions,
+    strays: &mut Strays,
+) -> Result<(), String> {
+    others.iter().for_each(|path| strays.add(Stray::NotData, path.clone()));
+    strays.take(Stray::NotData, files, |Found { path, .. }| {
+        path.extension().is_some_and(|ending| ending == "gz") && path.with_extension("").is_file()
+    });
+    files.retain(|file| file.format != Format::Idx || !name(&file.path).contains("labels"));
+    let results = results(files, others);
+    strays.take(Stray::Result, files, |file| results.contains(&file.path));
+
+    // Arrays and tables among recordings are their codes or labels, and a picture beside IDX files
+    // is a preview.
+    let group = |file: &Found| (file.format.is_of_a_known_set(), file.format.kind());
+    let mut groups: BTreeMap<(bool, Kind), Vec<&Found>> = BTreeMap::new();
+    files.iter().for_each(|file| groups.entry(group(file)).or_default().push(file));
+    let asked_for =
+        groups.iter().filter(|((_, kind), _)| options.kind.is_none_or(|own| own == *kind));
+    let main = asked_for.max_by_key(|&(&(is_known, kind), files)| {
+        let is_implied = options.frames && kind == Kind::Video;
+        (is_known, is_implied, kind.is_recording(), kind == Kind::Array, files.len())
+    });
+    match (main, options.kind) {
+        (None, Some(kind)) => return Err(format!("found no {kind}, expected some")),
+        (Some((&(false, kind), data)), None) => check_is_most(kind, data, &groups, others)?,
+        _ => {}
+    }
+    let main = main.map(|(&main, _)| main);
+    strays.take(Stray::OtherKind, files, |file| Some(group(file)) != main);
+    Ok(())
+}
+
+/// The files that striate made from the data beside them.
+fn results(files: &[Found], others: &[PathBuf]) -> HashSet<PathBuf> {
+    let models = others.iter().filter(|path| Hierarchy::is_model(path));
+    let models: HashSet<PathBuf> = models.map(|path| path.with_extension("")).collect();
+    let is_beside_a_result = |path: &Path| {
+        let layer = path.with_extension("");
+        let ending = layer.extension().unwrap_or_default().to_string_lossy();
+        (ending.starts_with("layer") && models.contains(&layer.with_extension("")))
+            || signature::list_in(path).is_some()
+    };
+    let list_of = |codes: &Found| signature::list_in(&codes.path.with_extension("rows.csv"));
+    let (results, rest): (Vec<&Found>, Vec<&Found>) =
+        files.iter().partition(|file| is_beside_a_result(&file.path));
+    let (mut arrays, data): (Vec<&Found>, Vec<&Found>) =
+        rest.into_par_iter().partition(|file| match file.format {
+            Format::Npy => signature::is_ours(&file.path),
+            Format::Npz => list_of(file).is_some(),
+            _ => false,
+        });
+    // Alone, or beside a table of their labels, arrays of ours are what is meant.
+    if data.iter().all(|file| file.format.kind() == Kind::Table) {
+        let names_a_table = |list: String| data.iter().any(|file| list.contains(&name(&file.path)));
+        arrays.retain(|codes| list_of(codes).is_some_and(names_a_table));
+    }
+    results.into_iter().chain(arrays).map(|file| file.path.clone()).collect()
+}
+
+fn check_is_most(
+    kind: Kind,
+    data: &[&Found],
+    groups: &BTreeMap<(bool, Kind), Vec<&Found>>,
+    others: &[PathBuf],
+) -> Result<(), String> {
+    if groups.len() == 1 && others.len() <= A_FEW {
+        return Ok(());
+    }
+    // A file that has the name of a sample describes it.
+    let stem = |path: &Path| name(path).split('.').next().unwrap_or_default().to_lowercase();
+    let stems: HashSet<String> = data.iter().map(|file| stem(&file.path)).collect();
+    let stands_alone = |path: &Path| !stems.contains(&stem(path));
+    let (size, files) = (size_of(data), counted(data.len(), "file"));
+    for (&(_, rival), own) in groups.iter().filter(|((_, own), _)| *own != kind) {
+        let own = Vec::from_iter(own.iter().copied().filter(|file| stands_alone(&file.path)));
+        if size_of(&own) > size {
+            return Err(format!(
+                "found {files} of {kind}, and more in {rival} such as {}; pass --kind {rival} or --kind {kind}",
+                name(&own[0].path)
+            ));
+        }
+    }
+    let mut endings: BTreeMap<_, Vec<&PathBuf>> = BTreeMap::new();
+    for path in others.iter().filter(|path| !is_hidden(path) && stands_alone(path)) {
+        endings.entry(path.extension()).or_default().push(path);
+    }
+    match endings.into_values().find(|paths| paths.len() > size.max(A_FEW)) {
+        Some(paths) => Err(format!(
+            "found {files} of {kind}, and {} of a kind that is not read, such as {}; convert those, or pass --kind {kind}",
+            paths.len(),
+            name(paths[0])
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The number of files or, if that is more, of samples in the largest array of the first few.
+fn size_of(files: &[&Found]) -> usize {
+    let shapes = |Found { path, format, .. }: &Found| {
+        let listed = match format {
+            Format::Npy => {
+                return Some(vec![ArrayFile::open(path, npy::read_header).ok()?.header.shape]);
+            }
+            Format::Npz => npz::list(path).ok()?,
+            Format::Mat => mat::list(path).ok()?,
+            _ => return None,
+        };
+        Some(listed.into_iter().map(|variable| variable.shape).collect())
+    };
+    let shapes = files.iter().take(10).filter_map(|file| shapes(file)).flatten();
+    shapes.filter(|shape| shape.len() > 1).map(|shape| shape[0]).fold(files.len(), usize::max)
+}
