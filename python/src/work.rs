@@ -29,7 +29,7 @@ pub fn raise(error: striate::Error) -> PyErr {
         }
         striate::Error::NoFfmpeg(_) => PyOSError::new_err(error.to_string()),
         striate::Error::Unreadable(_) => PyValueError::new_err(format!(
-            "{}; convert it, or pass skip_unreadable=True to leave such files out",
+            "{}; skip_unreadable=True leaves such files out",
             in_keywords(&error.to_string())
         )),
         _ => PyValueError::new_err(in_keywords(&error.to_string())),

@@ -9,6 +9,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import scipy.io
 import striate
 import writers
 from conftest import ROOT
@@ -67,6 +68,8 @@ def outcomes(case, path):
             yield "cut after its values, and read"
         elif case.name.endswith(WITHOUT_A_LENGTH) and are_alike(found, case.read(path), case):
             yield "cut with no stated length, and read as its writer does"
+        elif case.name.endswith(".mat") and "X" not in scipy.io.loadmat(path):
+            yield "cut between variables, which SciPy also takes"
         else:
             yield f"WRONG {case.name}: read as {found.shape} from {size} of {len(whole)} bytes"
 

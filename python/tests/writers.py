@@ -361,6 +361,9 @@ def by_ffmpeg():
     ]
     for layout, span in itertools.product(layouts, ["tv", "pc"]):
         arguments = f"-vf scale=out_range={span} -pix_fmt {layout} -color_range {span} -strict -1"
+        if "gray" in layout and span == "tv":
+            # ffmpeg takes no notice of the range that it wrote for grey.
+            continue
         yield _video(
             f"{layout}-{span}.y4m",
             arguments,

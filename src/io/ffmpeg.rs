@@ -1,8 +1,7 @@
 //! Any other video, decoded by the user's ffmpeg.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicBool;
@@ -11,6 +10,7 @@ use super::clip::Clip;
 use super::element::{Element, Number};
 use super::picture::stored;
 use super::stored::StoredArray;
+use super::video_length;
 use crate::error::{Error, Result};
 
 /// Damage is an error, and no playlist may lead anywhere but to files.
@@ -25,7 +25,7 @@ const MOST_STREAMS: usize = 8;
 
 /// The first stream of a file that moves or, if none does, the first.
 pub(super) fn read(path: &Path, empty_clip: impl Fn() -> Clip, stop: &AtomicBool) -> Result<Clip> {
-    check_length(path)?;
+    video_length::check(path)?;
     let stream = |number| {
         let mut clip = empty_clip();
         read_stream(path, number, &mut |frame| clip.push(frame, stop)).map(|()| clip)
@@ -39,39 +39,6 @@ pub(super) fn read(path: &Path, empty_clip: impl Fn() -> Clip, stop: &AtomicBool
         }
     }
     Ok(first)
-}
-
-/// AVI and MP4 are runs of chunks that state their lengths. ffmpeg ends without complaint if one
-/// stops between two frames.
-fn check_length(path: &Path) -> Result<()> {
-    let stated_and_found = || -> io::Result<(u64, u64)> {
-        let mut file = File::open(path)?;
-        let (size, mut end, mut heading) = (file.metadata()?.len(), 0, [0; 16]);
-        while file.seek(SeekFrom::Start(end)).and_then(|_| file.read_exact(&mut heading)).is_ok() {
-            let field =
-                |at: usize, len, big_endian| Element::unsigned(&heading[at..at + len], big_endian);
-            let is_box = ["ftyp", "moov", "mdat", "moof", "free", "wide", "skip", "uuid", "sidx"]
-                .iter()
-                .any(|name| heading[4..].starts_with(name.as_bytes()));
-            // Other lengths say that the writer did not know.
-            let len = match field(0, 4, true) {
-                _ if heading.starts_with(b"RIFF") && field(4, 4, false) < 0xffff_ffff => {
-                    8 + field(4, 4, false)
-                }
-                1 if is_box => field(8, 8, true).max(16),
-                len @ 8.. if is_box => len,
-                _ => break,
-            };
-            end = end.saturating_add(len);
-        }
-        Ok((end, size))
-    };
-    match stated_and_found().map_err(Error::reading(path))? {
-        (stated, found) if stated > found => {
-            Err(Error::file(path, format!("it is cut short, with {found} of its {stated} bytes")))
-        }
-        _ => Ok(()),
-    }
 }
 
 /// Hands each frame to `take`.
@@ -115,7 +82,9 @@ fn read_stream(
         Some(line) if !succeeded && !said.contains("Broken pipe") => {
             Err(Error::file(path, format!("ffmpeg cannot decode it: {}", line.trim())))
         }
-        _ if !succeeded && read.is_ok() => Err(Error::file(path, "ffmpeg stopped before its end")),
+        _ if !succeeded && read.is_ok() => {
+            Err(Error::file(path, "ffmpeg cannot decode it to its end"))
+        }
         _ => read,
     }
 }

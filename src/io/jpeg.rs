@@ -1,7 +1,8 @@
 //! JPEG, decoded strictly. The `image` crate would fill a damaged file's missing part with grey.
 
-use image::metadata::Orientation;
 use image::{DynamicImage, GrayImage, RgbImage};
+use img_parts::Bytes;
+use img_parts::jpeg::Jpeg;
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
@@ -9,9 +10,19 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::guard::Failure;
 use super::page::Page;
-use super::picture::{check_held, check_size, page};
+use super::picture::{check_held, check_size, orientation_in, page};
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Page, Failure> {
+    strictly(bytes).or_else(|failure| {
+        // Some cameras leave bytes between the segments, which harm nothing.
+        let tidy = Jpeg::from_bytes(Bytes::copy_from_slice(bytes)).map(|own| own.encoder().bytes());
+        tidy.ok()
+            .filter(|tidy| tidy.len() < bytes.len())
+            .map_or(Err(failure), |tidy| strictly(&tidy))
+    })
+}
+
+fn strictly(bytes: &[u8]) -> Result<Page, Failure> {
     let damaged = |cause| format!("it is damaged or cut short, or its coding is not read: {cause}");
     let options = DecoderOptions::default()
         .set_strict_mode(true)
@@ -28,7 +39,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Page, Failure> {
     } else {
         ColorSpace::RGB
     }));
-    let orientation = decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif));
+    let orientation = decoder.exif().map_or(1, |exif| orientation_in(exif));
     let (pixels, width, height) = (decoder.decode().map_err(damaged)?, width as u32, height as u32);
     let image = if grey {
         GrayImage::from_raw(width, height, pixels).map(DynamicImage::from)
@@ -36,5 +47,5 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Page, Failure> {
         RgbImage::from_raw(width, height, pixels).map(DynamicImage::from)
     };
     let image = image.ok_or("it has fewer pixels than it says")?;
-    page(image, orientation.map_or(1, Orientation::to_exif))
+    page(image, orientation)
 }

@@ -23,6 +23,7 @@ mod still;
 mod stored;
 mod table;
 mod variables;
+mod video_length;
 mod words;
 
 // A file for each format.

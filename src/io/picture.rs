@@ -7,9 +7,10 @@ use std::path::Path;
 use image::codecs::gif::GifDecoder;
 use image::codecs::png::PngDecoder;
 use image::codecs::webp::WebPDecoder;
+use image::metadata::Orientation;
 use image::{
-    AnimationDecoder, DynamicImage, Frame, Frames, ImageDecoder, ImageFormat, ImageReader,
-    ImageResult,
+    AnimationDecoder, DynamicImage, Frame, Frames, ImageDecoder, ImageError, ImageFormat,
+    ImageReader, ImageResult,
 };
 
 use super::element::{Element, Number};
@@ -112,8 +113,13 @@ pub(super) fn decoding<T>(
         Ok(own) => own.at(path.display()),
         Err(failure) => {
             let (format, said) = (format!("{format:?}").to_uppercase(), failure.to_string());
-            let cause =
-                if failure.is::<image::ImageError>() { "it is damaged or cut short: " } else { "" };
+            let cause = match failure.downcast_ref() {
+                Some(ImageError::Unsupported(_) | ImageError::Limits(_)) => {
+                    "its layout is not read: "
+                }
+                Some(_) => "it is damaged or cut short: ",
+                None => "",
+            };
             Error::file(path, format!("cannot be read as {format}: {cause}{}", said.trim()))
         }
     })
@@ -167,7 +173,7 @@ fn decode(
     if format == ImageFormat::Gif {
         check_held(height as usize, width as usize, bytes)?;
     }
-    let orientation = decoder.orientation()?.to_exif();
+    let orientation = exif_of(&mut decoder, bytes).map_or(1, |exif| orientation_in(&exif));
     let Some(frames) = animation(bytes, format)? else {
         let page = page(DynamicImage::from_decoder(decoder)?, orientation)?;
         let is_drawn = page.ink().is_some();
@@ -182,6 +188,28 @@ fn decode(
         frames.all(|frame| page_of(frame).is_ok_and(|page| page.ink() == Some(ink)))
     });
     [Ok(first)].into_iter().chain(pages).try_for_each(|page| Ok(take(page?, is_drawn)?))
+}
+
+/// The EXIF block of any picture but a JPEG. The decoders miss one that follows a PNG's pixels, and
+/// cannot read one that begins as it does in a JPEG.
+pub(super) fn exif_of(decoder: &mut impl ImageDecoder, file: &[u8]) -> Option<Vec<u8>> {
+    let in_png = || {
+        let mut rest = file.strip_prefix(b"\x89PNG\r\n\x1a\n")?;
+        loop {
+            let len = Element::unsigned(rest.get(..4)?, true) as usize;
+            match rest.get(4..8 + len)?.strip_prefix(b"eXIf") {
+                Some(exif) => return Some(exif.to_vec()),
+                None => rest = rest.get(12 + len..)?,
+            }
+        }
+    };
+    let exif = decoder.exif_metadata().ok().flatten().or_else(in_png)?;
+    Some(exif.strip_prefix(b"Exif\0\0").map(Vec::from).unwrap_or(exif))
+}
+
+/// As EXIF numbers it: 1 is upright.
+pub(super) fn orientation_in(exif: &[u8]) -> u8 {
+    Orientation::from_exif_chunk(exif).map_or(1, Orientation::to_exif)
 }
 
 fn animation(bytes: &[u8], format: ImageFormat) -> Result<Option<Frames<'_>>, Failure> {

@@ -32,7 +32,7 @@ impl Variable {
 pub(super) fn choose(all: &[Variable], wanted: Option<&str>) -> Result<(usize, Option<String>)> {
     let has_no_rival = |&at: &usize| {
         let own = &all[at];
-        let is_rival = |other: &Variable| match own.is_matrix() {
+        let is_rival = |other: &Variable| match own.is_matrix() || own.unreadable.is_some() {
             true => other.numbers >= own.numbers || (other.is_matrix() && !other.is_field),
             false => other.numbers > 0,
         };

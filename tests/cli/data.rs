@@ -104,3 +104,60 @@ fn cluster_writes_assignments_and_keeps_text_as_text() {
     desk.refuses("cluster t.csv -k 2 -o t.csv", &["one of the inputs"]);
     desk.refuses("cluster t.csv -k 9", &["9", "1 to 4"]);
 }
+
+#[test]
+fn results_written_among_the_data_are_not_data_the_next_time() {
+    let desk = Desk::new();
+    let rows = crate::iris().join("\n");
+    let images = Vec::from_iter((0..40 * 64).map(|at| (at * at % 17) as f32));
+    desk.write("tables/iris.csv", rows);
+    desk.write_array("images.npy", &[40, 64], &images);
+    // As NumPy writes its header.
+    let mut array = desk.bytes("images.npy");
+    let at = array.windows(4).position(|own| own == b", )}").unwrap();
+    array[at..at + 4].copy_from_slice(b"), }");
+    desk.write("arrays/images.npy", array);
+    for (folder, layer, results) in [
+        ("tables", "neurons=3", &["encode -o tables/codes.npy"][..]),
+        (
+            "arrays",
+            "neurons=3",
+            &[
+                "encode -o arrays/codes.npy",
+                "encode -o arrays/sparse.npz",
+                "reconstruct -o arrays/rebuilt.npy",
+            ],
+        ),
+        ("photos", "neurons=3,patch=8,stride=8", &["reconstruct -o photos/rebuilt"]),
+    ] {
+        let model = format!("{folder}.safetensors");
+        desk.run(&format!("train {folder} --layer {layer},samples=500 -o {model}"));
+        let before = desk.json(&format!("inspect {folder}"));
+        for result in results {
+            desk.run(&format!("{result} {model} {folder}"));
+            let (said, noted) = desk.run(&format!("inspect {folder} --json"));
+            let after: serde_json::Value = serde_json::from_str(&said).unwrap();
+            assert_eq!((&after["samples"], &after["mean"]), (&before["samples"], &before["mean"]));
+            assert!(noted.contains("that striate wrote"), "{noted}");
+        }
+    }
+    desk.run("encode arrays.safetensors arrays -o codes.npy");
+    for name in ["codes.npy", "codes.rows.csv"] {
+        desk.write(&format!("codes/{name}"), desk.bytes(name));
+    }
+    desk.write("codes/labels.csv", "a,b\n1,2\n");
+    assert_eq!(desk.json("inspect codes")["shape"], serde_json::json!([3]));
+}
+
+#[test]
+fn parts_and_kinds_are_settled_by_their_flags() {
+    let desk = Desk::new();
+    for name in ["my_train/1.png", "final_test/1.png"] {
+        desk.write(&format!("set/{name}"), desk.bytes("photos/camera.png"));
+    }
+    desk.refuses("inspect set", &["my_train", "final_test", "--parts yes"]);
+    assert_eq!(desk.json("inspect set --parts yes")["test_samples"], 1);
+    assert_eq!(desk.json("inspect set --parts no")["samples"], 2);
+    desk.write("photos/iris.csv", crate::iris().join("\n"));
+    assert_eq!(desk.json("inspect photos --kind tables")["samples"], 150);
+}

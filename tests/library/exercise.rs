@@ -4,7 +4,7 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use striate::io::{Dataset, Missing, ReadOptions};
+use striate::io::{Dataset, Missing, Picture, ReadOptions};
 use striate::ndarray::ArrayD;
 use striate::{Hierarchy, Recipe, Result, Sample, Source, Trainer};
 
@@ -12,6 +12,7 @@ pub fn file(path: &Path) -> Result<()> {
     match path.extension().and_then(|ending| ending.to_str()) {
         Some("safetensors") => model(path),
         Some("toml") => recipe(path),
+        Some("tif" | "png" | "jpg" | "webp") => picture(path).and(data(path)),
         _ => data(path),
     }
 }
@@ -68,6 +69,21 @@ fn recipe(path: &Path) -> Result<()> {
     assert_eq!(Recipe::from_toml(&recipe.to_toml())?, recipe);
     for shape in [&[12][..], &[300, 2], &[28, 28, 1], &[25, 16, 16, 3]] {
         let _ = Trainer::new(&recipe, &vec![Sample::new(ArrayD::zeros(shape).view())?]).check();
+    }
+    Ok(())
+}
+
+/// What is written with a picture's metadata must open as that picture.
+fn picture(path: &Path) -> Result<()> {
+    let Ok(picture) = Picture::open(path) else { return Ok(()) };
+    let (folder, shape) = (tempfile::tempdir().unwrap(), picture.shape());
+    for name in
+        ["a.tif", "a.png", "a.jpg", "a.webp"].into_iter().filter(|_| shape[0] * shape[1] < 1000)
+    {
+        let copy = folder.path().join(name);
+        if picture.save(&copy).is_ok() {
+            assert_eq!(Picture::open(&copy).unwrap().shape()[..2], shape[..2], "{name}");
+        }
     }
     Ok(())
 }

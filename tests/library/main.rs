@@ -1,11 +1,13 @@
 //! The public API against independent answers. One binary, because each takes long to link.
 
 mod agreement;
+mod awkward;
 mod classifying;
 mod coding;
 mod completion;
 mod dictionary_learning;
 mod exercise;
+mod folders;
 mod formats;
 mod hierarchy;
 mod hostile;

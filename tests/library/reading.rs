@@ -26,7 +26,7 @@ impl Folder {
         self.path(name)
     }
 
-    fn picture(&self, name: &str, side: u32) {
+    pub fn picture(&self, name: &str, side: u32) {
         GrayImage::from_fn(side, side, |x, y| Luma([(x * y) as u8]))
             .save_with_format(self.path(name), image::ImageFormat::Png)
             .unwrap();

@@ -118,9 +118,7 @@ fn main() -> ExitCode {
         Some(striate::Error::WouldReplace(_)) => {
             "; pass --force to replace it, or choose another name".into()
         }
-        Some(striate::Error::Unreadable(_)) => {
-            "; convert it, or pass --skip-unreadable to leave such files out".into()
-        }
+        Some(striate::Error::Unreadable(_)) => "; --skip-unreadable leaves such files out".into(),
         _ => String::new(),
     };
     console::to_stderr(format_args!("error: {error:#}{hint}"));

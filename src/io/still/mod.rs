@@ -1,6 +1,5 @@
 //! One picture, kept as its file had it, so that it can be changed and written back.
 
-mod exif;
 mod metadata;
 mod write;
 

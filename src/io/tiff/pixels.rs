@@ -11,7 +11,7 @@ use super::directory::{Directory, Form, SHORT, Tags, Tiff};
 use super::tags;
 use crate::io::element::{Element, Number};
 use crate::io::guard::{Failure, guarded};
-use crate::io::picture::stored;
+use crate::io::picture::{permuted, stored};
 use crate::io::stored::StoredArray;
 use crate::signal::Shape;
 
@@ -143,7 +143,6 @@ impl<'a> Blocks<'a> {
         Shape::new(&[size[0], size[1], layout.samples])
             .map_err(|_| "its strips or tiles are damaged")?;
         let (offsets, lengths) = (file.numbers(page, places[0])?, file.numbers(page, places[1])?);
-        offsets.iter().zip(&lengths).try_for_each(|(&start, &len)| file.check_span(start, len))?;
         let compression = file.number(page, tags::COMPRESSION)?.unwrap_or(NONE);
         Ok(Self { file, page, layout, compression, size, offsets, lengths })
     }
@@ -155,18 +154,23 @@ impl<'a> Blocks<'a> {
     /// Where the values begin, if they lie in one run and need no unpacking.
     pub fn plain_start(&self) -> Option<u64> {
         let (Self { layout, offsets, lengths, .. }, start) = (self, *self.offsets.first()?);
-        let strip = layout.bytes() / layout.height as u64 * self.size[0] as u64;
+        let planes = if layout.is_planar { layout.samples } else { 1 };
+        let row = layout.bytes() / (planes * layout.height) as u64;
+        let tops = (0..planes).flat_map(|plane| {
+            (0..layout.height).step_by(self.size[0]).map(move |top| plane * layout.height + top)
+        });
         let is_usual =
             |tag| self.file.number(self.page, tag).is_ok_and(|own| own.unwrap_or(1) == 1);
         let is_plain = !self.is_compressed()
             && !layout.is_converted()
-            && !layout.is_planar
             && layout.bits == 8 * Element::native(layout.number).size()
             && !self.page.has(tags::TILE_WIDTH)
             && [tags::FILL_ORDER, tags::PREDICTOR].into_iter().all(is_usual);
-        let is_one_run = offsets.len() == layout.height.div_ceil(self.size[0])
-            && offsets.windows(2).all(|pair| pair[0].checked_add(strip) == Some(pair[1]))
-            && (lengths.is_empty() || lengths.iter().sum::<u64>() >= layout.bytes());
+        let is_one_run =
+            offsets.iter().copied().eq(tops.map(|top| start.saturating_add(top as u64 * row)))
+                && (lengths.is_empty()
+                    || lengths.iter().fold(0u64, |sum, &len| sum.saturating_add(len))
+                        >= layout.bytes());
         (is_plain && is_one_run && start > 0).then_some(start)
     }
 
@@ -178,7 +182,11 @@ impl<'a> Blocks<'a> {
                 let len = self.layout.bytes();
                 let mut bytes = self.file.read(start.saturating_add(later * len), len)?;
                 Element { number, big_endian: self.file.form.big_endian }.swap(&mut bytes);
-                bytes
+                if self.layout.is_planar {
+                    permuted(&bytes, [samples, height, width], [1, 2, 0])
+                } else {
+                    bytes
+                }
             }
             None if self.layout.is_converted() => return self.unpack(),
             None if self.compression == FAX_4 => self.fax()?,
@@ -212,6 +220,8 @@ impl<'a> Blocks<'a> {
     }
 
     fn unpack(&self) -> Result<StoredArray, Failure> {
+        let mut blocks = self.offsets.iter().zip(&self.lengths);
+        blocks.try_for_each(|(&start, &len)| self.file.check_span(start, len))?;
         let is_converted = self.layout.is_converted();
         let is_needed = |tag| {
             tags::OF_STORAGE.contains(&tag) || (is_converted && tags::OF_COLOURS.contains(&tag))

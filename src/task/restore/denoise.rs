@@ -124,7 +124,8 @@ impl Denoiser<'_> {
     /// As [`Denoiser::denoise`].
     pub fn denoise_picture(&self, noisy: &Picture) -> Result<Denoised<Picture>> {
         let (mut image, gaps) = (noisy.clone(), noisy.gaps());
-        let (sigma, is_doubtful) = self.run(noisy, gaps.as_ref().map(|gaps| gaps.view()), &mut image)?;
+        let (sigma, is_doubtful) =
+            self.run(noisy, gaps.as_ref().map(|gaps| gaps.view()), &mut image)?;
         Ok(Denoised { image, sigma, is_doubtful })
     }
 

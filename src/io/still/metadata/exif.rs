@@ -8,6 +8,7 @@ use tiff_reader::source::BytesSource;
 
 use crate::io::element::Element;
 use crate::io::guard::Failure;
+use crate::io::picture::orientation_in;
 use crate::io::tiff::directory::{Directory, Form, Tags, Tiff};
 use crate::io::tiff::tags;
 
@@ -24,16 +25,14 @@ fn open(exif: &[u8]) -> Result<(Tiff, Directory), Failure> {
 /// An EXIF block for the picture upright, and the orientation that it had. It is changed where it
 /// lies, because a camera maker's notes point to places in it.
 pub(super) fn upright(exif: &[u8]) -> Result<(Vec<u8>, u8), Failure> {
-    let mut exif = exif.strip_prefix(b"Exif\0\0").unwrap_or(exif).to_vec();
+    let mut exif = exif.to_vec();
     let (block, first) = open(&exif)?;
     if block.form.is_wide {
         return Err("it is no EXIF block".into());
     }
-    let orientation = block.number(&first, tags::ORIENTATION)?.unwrap_or(1);
-    if let Some(entry) = first.entry(tags::ORIENTATION) {
-        let one =
-            [(3, 2), (1, 4), (1, 2), (0, 2)].map(|(number, size)| block.form.bytes(number, size));
-        exif[entry.at as usize..][2..12].copy_from_slice(&one.concat());
+    let orientation = orientation_in(&exif);
+    if let Some(entry) = first.entry(tags::ORIENTATION).filter(|_| orientation != 1) {
+        exif[entry.at as usize..][8..10].copy_from_slice(&block.form.bytes(1, 2));
     }
     let below = block.number(&first, tags::EXIF)?.and_then(|at| block.directory(at).ok());
     for (directory, pair) in [Some(&first), below.as_ref()].into_iter().zip(ACROSS_AND_DOWN) {
@@ -55,7 +54,7 @@ pub(super) fn upright(exif: &[u8]) -> Result<(Vec<u8>, u8), Failure> {
         }
     }
     exif[first.link as usize..][..4].fill(0);
-    Ok((exif, orientation.min(9) as u8))
+    Ok((exif, orientation))
 }
 
 /// The tags of an EXIF block that a TIFF file can have too.
