@@ -116,7 +116,7 @@ def test_a_large_stack_is_read_where_it_lies(tmp_path):
         peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
         before, layer = peak(), {"neurons": 2, "patch": "4x4x2", "samples": 200}
         model = striate.Hierarchy([layer]).fit(sys.argv[1])
-        print(model.layers_[0].features.size // (2 * 4 * 4 * 2), peak() - before)
+        print(model.layers_[0].node.features.size // (2 * 4 * 4 * 2), peak() - before)
     """
     # With nowhere for a temporary file.
     command = ["env", f"TMPDIR={tmp_path}/absent", sys.executable, "-c", script, tmp_path / "a.tif"]

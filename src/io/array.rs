@@ -10,9 +10,9 @@ use super::axes::Axes;
 use super::bytes::{Bytes, Spool, of_temporary_file};
 use super::classes::Classes;
 use super::element::{Element, Number};
-use super::format;
 use super::in_place::InPlace;
 use super::stored::StoredArray;
+use super::{format, npy};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::signal::Shape;
@@ -106,6 +106,8 @@ pub(super) struct RawArray {
 /// A file that is a header and then values, and may be gzipped, with its header read.
 pub(super) struct ArrayFile {
     pub header: Header,
+    /// Whether striate wrote it.
+    pub is_result: bool,
     values: Values,
 }
 
@@ -123,11 +125,20 @@ impl ArrayFile {
             if format::is_gzipped(&mut file).map_err(&failed)? {
                 let mut unpacked = format::open(path)?;
                 let header = header(&mut unpacked)?;
-                return Ok(Self { header, values: Values::Packed(Box::new(unpacked)) });
+                return Ok(Self {
+                    header,
+                    is_result: false,
+                    values: Values::Packed(Box::new(unpacked)),
+                });
             }
+            let is_result = npy::is_our_header(file.buffer());
             let (header, start) = (header(&mut file)?, file.stream_position().map_err(&failed)?);
             let size = file.get_ref().metadata().map_err(&failed)?.len().saturating_sub(start);
-            header.check_length(size).map(|()| Self { header, values: Values::Plain(file) })
+            header.check_length(size).map(|()| Self {
+                header,
+                is_result,
+                values: Values::Plain(file),
+            })
         };
         open().map_err(|error: Error| error.at(path.display()))
     }
@@ -223,13 +234,13 @@ impl RawArray {
     }
 }
 
-/// Writes in row-major order, a few megabytes at a time.
+/// Writes in row-major order, as much at a time as stays in cache.
 fn write_in_order<const SIZE: usize>(
     view: ArrayViewD<[u8; SIZE]>,
     to: &mut dyn Write,
 ) -> Result<()> {
     if let Some(axis) = view.shape().iter().position(|&length| length > 1)
-        && view.len() * SIZE > 8 << 20
+        && view.len() * SIZE > 1 << 19
     {
         let half = view.shape()[axis] / 2;
         let (first, second) = view.split_at(Axis(axis), half);

@@ -1,6 +1,6 @@
 //! Files and folders as one source of samples.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -103,7 +103,11 @@ impl Dataset {
         let paths: Vec<&Path> = paths.iter().map(AsRef::as_ref).collect();
         for (path, given_as) in paths.iter().zip(folder::parts_named(&paths)) {
             let under = folder::find(path, options, &mut opened.strays)?;
-            found.extend(under.into_iter().map(|file| folder::Found { given_as, ..file }));
+            found.extend(under.into_iter().map(|file| folder::Found {
+                given_as,
+                is_in_folder: file.path != *path,
+                ..file
+            }));
         }
         let (reader, mut read) = (Reader { options, spool: Arc::default(), stop }, Vec::new());
         // In groups, so that the first bad file ends the work soon, whatever the threads do.
@@ -142,12 +146,19 @@ impl Dataset {
                 .unwrap_or_else(|| Error::data("data", "found no paths, expected at least one")));
         }
 
-        // What striate drew is not more of the pictures that it was drawn from.
-        let was_found = |found: &folder::Found| !paths.contains(&&*found.path);
-        if read.iter().any(|(found, contents)| was_found(found) && !contents.is_result) {
-            let results =
-                read.extract_if(.., |(found, contents)| contents.is_result && was_found(found));
-            results.for_each(|(found, _)| opened.strays.add(Stray::Result, found.path.clone()));
+        // What striate made is not more of the data that it was made from.
+        let is_result = |(found, contents): &(&folder::Found, Contents)| {
+            contents.is_result && found.is_in_folder
+        };
+        let with_data: HashSet<_> = read
+            .iter()
+            .filter(|own| own.0.is_in_folder && !is_result(own))
+            .map(|(found, _)| found.part)
+            .collect();
+        for (found, _) in
+            read.extract_if(.., |own| is_result(own) && with_data.contains(&own.0.part))
+        {
+            opened.strays.add(Stray::Result, found.path.clone());
         }
         opened.notes = notes(&read, &opened);
         check_same_columns(&read)?;

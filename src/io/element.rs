@@ -92,6 +92,19 @@ impl Number {
         )
     }
 
+    /// Whether any of the numbers is `value` or, if that is NaN, is NaN too.
+    pub fn is_among(self, value: f64, bytes: &[u8]) -> bool {
+        #[allow(clippy::eq_op, reason = "only NaN differs from itself")]
+        fn any<T: PartialEq + Copy>(own: T, all: impl Iterator<Item = T>) -> bool {
+            all.fold(false, |any, other| any | (other == own) | ((own != own) & (other != other)))
+        }
+        with_type!(
+            self,
+            Type => any(value as Type, bytes.as_chunks().0.iter().map(|&own| Type::from_ne_bytes(own))),
+            any(half::f16::from_f64(value), bytes.as_chunks().0.iter().map(|&own| half::f16::from_ne_bytes(own)))
+        )
+    }
+
     /// Sets the number at `index` to the nearest to `value`.
     pub fn set(self, bytes: &mut [u8], index: usize, value: f64) {
         self.encode(&[value], &mut bytes[index * Element::native(self).size()..]);

@@ -63,7 +63,7 @@ impl Page {
     /// Whether each value is a declared gap, if any is.
     pub fn gaps(&self) -> Option<Vec<bool>> {
         let (gap, StoredArray { element, shape, bytes, .. }) = (self.gap_value(), &self.pixels);
-        if gap.is_none() && self.valid.is_none() {
+        if self.valid.is_none() && !gap.is_some_and(|gap| element.number.is_among(gap, bytes)) {
             return None;
         }
         let (mut gaps, mut values) = (Vec::with_capacity(shape.values()), Vec::new());
@@ -170,9 +170,16 @@ impl Page {
             return Ok(picture);
         }
         if !is_drawn {
-            let pixels = picture.bytes.chunks_exact(shape.channels * element.size());
-            let bytes =
-                pixels.flat_map(|pixel| &pixel[..bands * element.size()]).copied().collect();
+            let bytes = match [bands, shape.channels].map(|channels| channels * element.size()) {
+                // By far the commonest, and several times as quick when its sizes are known.
+                [3, 4] => {
+                    let colour = |&[red, green, blue, _]: &[u8; 4]| [red, green, blue];
+                    Vec::from_iter(picture.bytes.as_chunks().0.iter().map(colour)).into_flattened()
+                }
+                [kept, all] => {
+                    picture.bytes.chunks(all).flat_map(|pixel| &pixel[..kept]).copied().collect()
+                }
+            };
             return Ok(StoredArray { shape: opaque, bytes, ..picture });
         }
         let pixels = picture.read(0)?.values;

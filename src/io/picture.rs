@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Cursor, Read};
 use std::path::Path;
+use std::sync::Arc;
 
 use image::codecs::gif::GifDecoder;
 use image::codecs::png::PngDecoder;
@@ -12,6 +13,7 @@ use image::{
     AnimationDecoder, DynamicImage, Frame, Frames, ImageDecoder, ImageError, ImageFormat,
     ImageReader, ImageResult,
 };
+use tiff_reader::source::{BytesSource, SharedSource};
 
 use super::element::{Element, Number};
 use super::guard::{Failure, guarded};
@@ -28,6 +30,9 @@ pub(super) const READABLE: &str = "PNG, JPEG, TIFF, BMP, GIF, WebP or PNM";
 /// Enough to tell the format, and the whole of a small picture.
 const START: usize = 1 << 13;
 
+/// Up to this size, one read of a TIFF is quicker than one for each part.
+const SMALL_TIFF: u64 = 1 << 16;
+
 /// A picture, by its contents, whatever its name says.
 pub(super) enum PictureFile {
     Tiff(Stack),
@@ -42,20 +47,19 @@ impl PictureFile {
     /// `keep_open` says whether a TIFF of some size may hold its file for as long as it lives.
     pub fn open_with(path: &Path, keep_open: impl FnOnce(u64) -> bool) -> Result<Self> {
         let (failed, mut bytes) = (Error::reading(path), Vec::with_capacity(START));
-        let mut file = File::open(path).map_err(&failed)?;
+        let file = File::open(path).map_err(&failed)?;
         (&file).take(START as u64).read_to_end(&mut bytes).map_err(&failed)?;
         match format_of(&bytes) {
             Some(ImageFormat::Tiff) => {
-                let keep_open = keep_open(file.metadata().map_err(&failed)?.len());
-                let file = InPlace::new(path, file, 0, keep_open).map_err(failed)?;
+                let file: SharedSource = match file.metadata().map_err(&failed)?.len() {
+                    size if size > SMALL_TIFF => {
+                        Arc::new(InPlace::new(path, file, 0, keep_open(size)).map_err(failed)?)
+                    }
+                    _ => Arc::new(BytesSource::new(whole(file, bytes).map_err(failed)?)),
+                };
                 decoding(path, ImageFormat::Tiff, || Stack::open(path, file)).map(Self::Tiff)
             }
-            Some(format) => {
-                if bytes.len() == START {
-                    file.read_to_end(&mut bytes).map_err(failed)?;
-                }
-                Ok(Self::Whole(format, bytes))
-            }
+            Some(format) => Ok(Self::Whole(format, whole(file, bytes).map_err(failed)?)),
             None => {
                 let found = match bytes.is_empty() {
                     true => "an empty file",
@@ -101,6 +105,14 @@ impl PictureFile {
         })?;
         first.ok_or_else(|| Error::file(path, "found no picture"))
     }
+}
+
+/// All of a file whose `start` has been read.
+fn whole(mut file: File, mut start: Vec<u8>) -> std::io::Result<Vec<u8>> {
+    if start.len() == START {
+        file.read_to_end(&mut start)?;
+    }
+    Ok(start)
 }
 
 /// Runs a decoder, and says which file and format any failure is of.

@@ -118,7 +118,11 @@ fn results_written_among_the_data_are_not_data_the_next_time() {
     array[at..at + 4].copy_from_slice(b"), }");
     desk.write("arrays/images.npy", array);
     for (folder, layer, results) in [
-        ("tables", "neurons=3", &["encode -o tables/codes.npy"][..]),
+        (
+            "tables",
+            "neurons=3",
+            &["encode -o tables/codes.npy", "reconstruct -o tables/rebuilt.npy"][..],
+        ),
         (
             "arrays",
             "neurons=3",

@@ -26,6 +26,8 @@ pub(super) struct Found {
     pub part_depths: Vec<usize>,
     /// See [`parts_named`].
     pub given_as: Option<Part>,
+    /// Whether it was found there, and not given by its own name.
+    pub is_in_folder: bool,
     pub labels: Option<Labels>,
     /// If `path` is a folder that is one clip, its pictures.
     pub frames: Vec<PathBuf>,
@@ -35,7 +37,16 @@ impl Found {
     fn new(path: PathBuf, format: Format) -> Self {
         let labels = if format == Format::Idx { labels_beside(&path) } else { None };
         let (part_depths, frames) = Default::default();
-        Self { path, format, part: None, part_depths, given_as: None, labels, frames }
+        Self {
+            path,
+            format,
+            part: None,
+            part_depths,
+            given_as: None,
+            is_in_folder: false,
+            labels,
+            frames,
+        }
     }
 }
 

@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use super::{Found, Stray, Strays, is_hidden, name};
 use crate::error::counted;
 use crate::io::array::ArrayFile;
@@ -62,19 +60,23 @@ fn results(files: &[Found], others: &[PathBuf]) -> HashSet<PathBuf> {
         (ending.starts_with("layer") && models.contains(&layer.with_extension("")))
             || signature::list_in(path).is_some()
     };
-    let list_of = |codes: &Found| signature::list_in(&codes.path.with_extension("rows.csv"));
     let (results, rest): (Vec<&Found>, Vec<&Found>) =
         files.iter().partition(|file| is_beside_a_result(&file.path));
+    // Any other results are known as they are read, so that no file is opened twice.
+    if results.is_empty() && rest.iter().all(|file| file.format.kind() != Kind::Table) {
+        return HashSet::new();
+    }
+    let list_of = |codes: &Found| signature::list_in(&codes.path.with_extension("rows.csv"));
     let (mut arrays, data): (Vec<&Found>, Vec<&Found>) =
-        rest.into_par_iter().partition(|file| match file.format {
+        rest.into_iter().partition(|file| match file.format {
             Format::Npy => signature::is_ours(&file.path),
             Format::Npz => list_of(file).is_some(),
             _ => false,
         });
-    // Alone, or beside a table of their labels, arrays of ours are what is meant.
+    // Alone, or beside a table of their labels, codes are what is meant.
     if data.iter().all(|file| file.format.kind() == Kind::Table) {
         let names_a_table = |list: String| data.iter().any(|file| list.contains(&name(&file.path)));
-        arrays.retain(|codes| list_of(codes).is_some_and(names_a_table));
+        arrays.retain(|own| !data.is_empty() && list_of(own).is_none_or(names_a_table));
     }
     results.into_iter().chain(arrays).map(|file| file.path.clone()).collect()
 }

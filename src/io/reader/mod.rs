@@ -32,7 +32,7 @@ pub(super) struct Contents {
     pub columns: Vec<String>,
     pub has_header: bool,
     pub places: Vec<usize>,
-    /// Whether it is a picture that striate drew.
+    /// Whether striate wrote it.
     pub is_result: bool,
 }
 
@@ -168,11 +168,12 @@ impl Reader<'_> {
                 "found labels, expected images; give the file of images, or the folder",
             ));
         }
-        let axes = self.options.axes_of(&file.header.shape);
-        match file.in_place(path, axes.as_ref(), &self.spool)? {
+        let (axes, is_result) = (self.options.axes_of(&file.header.shape), file.is_result);
+        let contents = match file.in_place(path, axes.as_ref(), &self.spool)? {
             Some(array) => array.check().map(|checksum| Contents::of(array, checksum)),
             None => self.keep(file.read(path)?.into_samples(axes.as_ref())?),
-        }
+        };
+        Ok(Contents { is_result, ..contents? })
     }
 
     fn keep(&self, array: StoredArray<Bytes>) -> Result<Contents> {

@@ -167,7 +167,7 @@ impl Picture {
             ImageFormat::WebP => self.encode(WebPEncoder::new_lossless(&mut bytes)),
             _ => self.encode(JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY)),
         }?;
-        Ok(file.write_all(&self.metadata.added_to(bytes, format, self.has_alpha())?)?)
+        Ok(file.write_all(&self.metadata.added_to(bytes, format)?)?)
     }
 
     fn encode(&self, mut encoder: impl ImageEncoder) -> Result<(), Failure> {

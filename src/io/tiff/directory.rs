@@ -63,11 +63,17 @@ impl Form {
         value.chunks(size_of_number(kind)).map(|number| self.read(number)).collect()
     }
 
-    pub fn bytes(self, number: u64, size: usize) -> Vec<u8> {
+    fn put(self, number: u64, size: usize, bytes: &mut Vec<u8>) {
         match self.big_endian {
-            true => number.to_be_bytes()[8 - size..].into(),
-            false => number.to_le_bytes()[..size].into(),
+            true => bytes.extend(&number.to_be_bytes()[8 - size..]),
+            false => bytes.extend(&number.to_le_bytes()[..size]),
         }
+    }
+
+    pub fn bytes(self, number: u64, size: usize) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(size);
+        self.put(number, size, &mut bytes);
+        bytes
     }
 
     /// The start of a file whose first directory is at `first`.
@@ -192,7 +198,13 @@ impl Tiff {
     }
 
     pub fn number(&self, directory: &Directory, tag: u16) -> Result<Option<u64>, Failure> {
-        Ok(self.numbers(directory, tag)?.first().copied())
+        match directory.entry(tag) {
+            // Most are one number, and a stack has a great many.
+            Some(Entry { kind: kind @ (SHORT | LONG), count: 1, field, .. }) => {
+                Ok(Some(self.form.read(&field[..size_of_number(*kind)])))
+            }
+            _ => Ok(self.numbers(directory, tag)?.first().copied()),
+        }
     }
 
     /// One for each time that the tag comes.
@@ -308,14 +320,16 @@ impl Tags {
             bytes.extend(value);
             start + (bytes.len() - value.len()) as u64
         };
-        let mut directory = form.bytes(values.len() as u64, count_size);
+        let mut directory = Vec::with_capacity(16 + 20 * values.len());
+        form.put(values.len() as u64, count_size, &mut directory);
         for &(tag, kind, ref value) in values {
-            let count = value.len() / size_of(kind).unwrap_or(1);
-            let mut field =
-                if value.len() > word { form.bytes(place(value), word) } else { value.clone() };
-            field.resize(word, 0);
-            let [tag, kind] = [tag, kind].map(|number| form.bytes(number.into(), 2));
-            directory.extend([tag, kind, form.bytes(count as u64, word), field].concat());
+            form.put(tag.into(), 2, &mut directory);
+            form.put(kind.into(), 2, &mut directory);
+            form.put((value.len() / size_of(kind).unwrap_or(1)) as u64, word, &mut directory);
+            match word.checked_sub(value.len()) {
+                Some(room) => directory.extend(value.iter().chain(&[0; 8][..room])),
+                None => form.put(place(value), word, &mut directory),
+            }
         }
         directory.extend(vec![0; word]);
         place(&directory)

@@ -1,21 +1,23 @@
 //! TIFF and BigTIFF, with every depth and band, and the stacks of ImageJ, OME and tifffile.
 
+mod blocks;
 pub(super) mod directory;
+mod layout;
 mod ome;
-mod pixels;
 mod series;
 pub(super) mod tags;
+mod unpack;
 mod write;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::OnceLock;
 
 use tiff_reader::TiffError;
-use tiff_reader::source::TiffSource;
+use tiff_reader::source::{SharedSource, TiffSource};
 
+use self::blocks::Blocks;
 use self::directory::{Directory, Tiff};
-use self::pixels::Blocks;
-pub(super) use self::pixels::Layout;
+pub(super) use self::layout::Layout;
 pub(super) use self::series::{Plane, Series};
 pub(super) use self::write::Plan;
 use super::guard::{Failure, guarded};
@@ -46,6 +48,7 @@ pub(super) struct Stack {
     file: Tiff,
     name: String,
     directories: Vec<Directory>,
+    layouts: Vec<OnceLock<Layout>>,
     /// The places of those that are neither thumbnails nor masks.
     pages: Vec<usize>,
     /// Those of the first directory.
@@ -55,8 +58,8 @@ pub(super) struct Stack {
 }
 
 impl Stack {
-    pub fn open(path: &Path, file: InPlace) -> Result<Self, Failure> {
-        let file = Tiff::new(Arc::new(file))?;
+    pub fn open(path: &Path, file: SharedSource) -> Result<Self, Failure> {
+        let file = Tiff::new(file)?;
         let mut directories = file.chain(file.first)?;
         let first = directories.first().ok_or("it is cut short, with no page")?;
         let descriptions = file.texts(first, tags::DESCRIPTION)?;
@@ -76,11 +79,16 @@ impl Stack {
             pages.push(0);
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy().into();
-        Ok(Self { file, name, directories, pages, descriptions, are_measurements })
+        let layouts = vec![OnceLock::new(); directories.len()];
+        Ok(Self { file, name, directories, layouts, pages, descriptions, are_measurements })
     }
 
     fn layout(&self, page: usize) -> Result<Layout, Failure> {
-        Layout::of(&self.file, &self.directories[page], self.are_measurements)
+        if let Some(&known) = self.layouts[page].get() {
+            return Ok(known);
+        }
+        let layout = Layout::of(&self.file, &self.directories[page], self.are_measurements)?;
+        Ok(*self.layouts[page].get_or_init(|| layout))
     }
 
     fn blocks(&self, page: usize) -> Result<Blocks<'_>, Failure> {
@@ -137,14 +145,14 @@ impl Stack {
             Some(1) => Some(Alpha::Premultiplied),
             Some(2) => Some(Alpha::Straight),
             // OpenCV does not say.
-            None if (layout.photometric, layout.samples) == (pixels::RGB, 4) => {
+            None if (layout.photometric, layout.samples) == (layout::RGB, 4) => {
                 Some(Alpha::Straight)
             }
             _ => None,
         };
         let colours = match layout.photometric {
-            pixels::WHITE_IS_ZERO => Colours::WhiteIsZero,
-            pixels::INKS if layout.samples - usize::from(alpha.is_some()) >= 4 => Colours::Inks,
+            layout::WHITE_IS_ZERO => Colours::WhiteIsZero,
+            layout::INKS if layout.samples - usize::from(alpha.is_some()) >= 4 => Colours::Inks,
             _ => Colours::Direct,
         };
         let orientation = self.orientation(page)?;

@@ -3,7 +3,7 @@
 use ndarray::{Array3, ArrayD};
 use serde::Deserialize;
 
-use super::pixels::Layout;
+use super::layout::Layout;
 use super::{Stack, ome, tags};
 use crate::io::Axes;
 use crate::io::guard::Failure;

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use super::directory::{LONG, SHORT, Tags, text_of};
 use super::series::is_of_a_microscope;
-use super::{MASK, Plane, Stack, pixels, tags};
+use super::{MASK, Plane, Stack, layout, tags};
 use crate::io::element::{Element, Number};
 use crate::io::guard::Failure;
 use crate::io::page::{Alpha, Page};
@@ -112,7 +112,7 @@ impl Plan {
             let mut tags = Tags::new(form);
             describe(&mut tags, valid, 1, 1);
             tags.set(tags::SUBFILE_KIND, LONG, &[MASK]);
-            tags.set(tags::PHOTOMETRIC, SHORT, &[pixels::MASK]);
+            tags.set(tags::PHOTOMETRIC, SHORT, &[layout::MASK]);
             strips.push(bits);
             place(&mut tags, bits.len(), 1);
             chain.push(tags);
@@ -146,7 +146,7 @@ fn describe_colours(tags: &mut Tags, samples: usize, alpha: Option<Alpha>) {
         return;
     }
     let is_rgb = samples - usize::from(alpha.is_some()) == 3;
-    tags.set(tags::PHOTOMETRIC, SHORT, &[if is_rgb { pixels::RGB } else { pixels::GREY }]);
+    tags.set(tags::PHOTOMETRIC, SHORT, &[if is_rgb { layout::RGB } else { layout::GREY }]);
     let mut extras = vec![0; samples - if is_rgb { 3 } else { 1 }];
     if let Some(last) = extras.last_mut() {
         *last = alpha.map_or(0, |alpha| if alpha == Alpha::Premultiplied { 1 } else { 2 });

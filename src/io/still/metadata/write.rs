@@ -14,12 +14,7 @@ use crate::io::tiff::{Plan, tags};
 
 impl Metadata {
     /// A file that has been encoded with its profile alone, with the rest added.
-    pub fn added_to(
-        &self,
-        mut file: Vec<u8>,
-        format: ImageFormat,
-        has_alpha: bool,
-    ) -> Result<Vec<u8>, Failure> {
+    pub fn added_to(&self, mut file: Vec<u8>, format: ImageFormat) -> Result<Vec<u8>, Failure> {
         let whole = |pixels: [f64; 2]| pixels.map(|pixels| pixels.round().max(1.0) as u32);
         let exif = self.exif.clone().map(Bytes::from);
         Ok(match (format, self.resolution) {
@@ -74,8 +69,8 @@ impl Metadata {
                 webp.chunks_mut().extend(xmp);
                 webp.set_exif(exif);
                 let mut file = Vec::from(webp.encoder().bytes());
-                // img-parts does not flag these two in the extended header.
-                file[20] |= u8::from(self.xmp.is_some()) << 2 | u8::from(has_alpha) << 4;
+                // img-parts does not flag it in a header that is there already.
+                file[20] |= u8::from(self.xmp.is_some()) << 2;
                 file
             }
             (ImageFormat::Bmp, Some(own)) => {

@@ -1,0 +1,161 @@
+//! Strips and tiles that are compressed, or packed in bits, by way of tiff-reader.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use tiff_reader::source::TiffSource;
+use tiff_reader::{OpenOptions, TiffError, TiffFile};
+
+use super::blocks::Blocks;
+use super::directory::{Form, LONG, SHORT, Tags, Tiff};
+use super::layout::{GREY, Layout, YCBCR};
+use super::tags;
+use crate::io::guard::{Failure, guarded};
+use crate::io::jpeg;
+
+const JPEG: u64 = 7;
+
+/// About the bytes that one thread unpacks at a time.
+const BAND: usize = 1 << 18;
+
+impl Blocks<'_> {
+    /// The values side by side, in whole bytes. Luma and chroma, or Lab, become red, green and blue.
+    pub fn unpack(&self) -> Result<Vec<u8>, Failure> {
+        let (file, is_converted) = self.shown()?;
+        let options = OpenOptions {
+            block_cache_slots: 0,
+            decode_output_bytes: 1 << 33,
+            ..Default::default()
+        };
+        let file =
+            TiffFile::from_source_with_options(Arc::new(file), options).map_err(explained)?;
+        let read = if is_converted {
+            TiffFile::read_decoded_window_bytes
+        } else {
+            TiffFile::read_window_bytes
+        };
+        let Layout { height, width, .. } = self.layout;
+        let window = |top, rows| guarded(|| read(&file, 0, top, 0, rows, width).map_err(explained));
+        let row = self.layout.bytes() as usize / height;
+        let rows = (BAND / row).max(1).next_multiple_of(self.size[0]);
+        if 2 * rows >= height {
+            return window(0, height);
+        }
+        let mut bytes = vec![0; height * row];
+        let failure = bytes.par_chunks_mut(rows * row).enumerate().find_map_first(|(at, band)| {
+            window(at * rows, band.len() / row).map(|own| band.copy_from_slice(&own)).err()
+        });
+        failure.map_or(Ok(bytes), Err)
+    }
+
+    /// The page for tiff-reader, and whether that is to convert its colours.
+    fn shown(&self) -> Result<(OnePage, bool), Failure> {
+        let Self { file, page, layout, offsets, lengths, .. } = self;
+        let spans = || offsets.iter().copied().zip(lengths.iter().copied());
+        spans().try_for_each(|(start, len)| file.check_span(start, len))?;
+        let is_jpeg = self.compression == JPEG;
+        let to_rgb = is_jpeg && layout.photometric == YCBCR && !layout.is_planar;
+        let is_converted = layout.photometric >= YCBCR && !to_rgb;
+        let is_needed = |tag| {
+            tags::OF_STORAGE.contains(&tag) || (is_converted && tags::OF_COLOURS.contains(&tag))
+        };
+        let mut needed = file.copy(page, &is_needed)?;
+        needed.values.dedup_by_key(|(tag, ..)| *tag);
+        needed.set(tags::BITS, SHORT, &[layout.bits as u64]);
+        if !is_converted {
+            needed.set(tags::PHOTOMETRIC, SHORT, &[GREY]);
+        }
+        let jpegs = is_jpeg.then(|| {
+            let pixel = [self.size[1], if layout.is_planar { 1 } else { layout.samples }];
+            let ([starts, lens], size) = (Self::places(page), self.size[0] * pixel[0] * pixel[1]);
+            needed.set(starts, LONG, &Vec::from_iter((OnePage::JPEGS..).take(offsets.len())));
+            needed.set(
+                lens,
+                LONG,
+                &Vec::from_iter(lengths.iter().map(|&len| len.min(1) * size as u64)),
+            );
+            needed.set(tags::COMPRESSION, SHORT, &[1]);
+            needed.take(tags::FILL_ORDER);
+            let tables = needed.take(tags::JPEG_TABLES).unwrap_or_default();
+            Jpegs {
+                spans: spans().collect(),
+                tables,
+                shape: [self.size[0], pixel[0], pixel[1]],
+                to_rgb,
+            }
+        });
+        if is_jpeg && layout.bits != 8 {
+            return Err(
+                format!("its compression, JPEG of {} bits, is not read", layout.bits).into()
+            );
+        }
+        let form = Form { is_wide: true, ..file.form };
+        let (directory, first) = Tags::written(&[needed], form, OnePage::DIRECTORY);
+        Ok((
+            OnePage { file: Tiff::clone(file), header: form.header(first), directory, jpegs },
+            is_converted,
+        ))
+    }
+}
+
+fn explained(error: TiffError) -> Failure {
+    match error {
+        TiffError::UnsupportedCompression(code) => {
+            format!("its compression, of kind {code}, is not read").into()
+        }
+        TiffError::Other(said) => said.into(),
+        error => format!("it is damaged, or its layout is not read ({error})").into(),
+    }
+}
+
+/// A file as tiff-reader is shown it: with one directory, of only the tags that it needs, far past
+/// the real end.
+struct OnePage {
+    file: Tiff,
+    header: Vec<u8>,
+    directory: Vec<u8>,
+    jpegs: Option<Jpegs>,
+}
+
+/// Blocks of JPEG are shown already decoded, since tiff-reader would bring a second, slower decoder.
+struct Jpegs {
+    spans: Vec<(u64, u64)>,
+    tables: Vec<u8>,
+    shape: [usize; 3],
+    to_rgb: bool,
+}
+
+impl OnePage {
+    const JPEGS: u64 = 1 << 61;
+    const DIRECTORY: u64 = 1 << 62;
+
+    fn read(&self, start: u64, len: usize) -> Result<Vec<u8>, Failure> {
+        let damaged = "its strips or tiles are damaged";
+        let own = match (start, &self.jpegs) {
+            (0, _) => &self.header[..],
+            (Self::DIRECTORY.., _) => {
+                self.directory.get((start - Self::DIRECTORY) as usize..).ok_or(damaged)?
+            }
+            (Self::JPEGS.., Some(Jpegs { spans, tables, shape, to_rgb })) => {
+                let &(start, size) = spans.get((start - Self::JPEGS) as usize).ok_or(damaged)?;
+                let mut bytes =
+                    jpeg::decode_block(tables, &self.file.read(start, size)?, *shape, *to_rgb)?;
+                // tiff-reader refuses one that is too short.
+                bytes.truncate(len);
+                return Ok(bytes);
+            }
+            _ => return self.file.read(start, len as u64),
+        };
+        Ok(own.get(..len).ok_or(damaged)?.into())
+    }
+}
+
+impl TiffSource for OnePage {
+    fn len(&self) -> u64 {
+        Self::DIRECTORY + self.directory.len() as u64
+    }
+
+    fn read_exact_at(&self, start: u64, len: usize) -> Result<Vec<u8>, TiffError> {
+        self.read(start, len).map_err(|failure| TiffError::Other(failure.to_string()))
+    }
+}
