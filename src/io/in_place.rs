@@ -61,7 +61,11 @@ impl InPlace {
 
     pub fn to_vec(&self, span: Range<usize>) -> Result<Vec<u8>> {
         if span.len() <= BYTES_AHEAD {
-            return self.with_span(span, <[u8]>::to_vec);
+            // What is near it is often wanted next, as the next directory of a TIFF is.
+            let start = span.start / BYTES_AHEAD * BYTES_AHEAD;
+            let end = span.end.next_multiple_of(BYTES_AHEAD).min(self.size() as usize);
+            return self
+                .with_span(start..end, |near| near[span.start - start..][..span.len()].into());
         }
         let mut bytes = vec![0; span.len()];
         self.fill(&mut bytes, span.start).map(|()| bytes)

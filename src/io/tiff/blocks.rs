@@ -53,6 +53,18 @@ impl<'a> Blocks<'a> {
         self.compression != NONE
     }
 
+    fn is_usual(&self, tag: u16) -> bool {
+        self.file.number(self.page, tag).is_ok_and(|own| own.unwrap_or(1) == 1)
+    }
+
+    /// Whether they are strips of whole bytes in the usual order, that need no conversion.
+    pub fn are_whole_values(&self) -> bool {
+        self.layout.photometric < YCBCR
+            && self.layout.bits == 8 * Element::native(self.layout.number).size()
+            && !self.page.has(tags::TILE_WIDTH)
+            && self.is_usual(tags::FILL_ORDER)
+    }
+
     /// Where the values begin, if they lie in one run and need no unpacking.
     pub fn plain_start(&self) -> Option<u64> {
         let (Self { layout, offsets, lengths, .. }, start) = (self, *self.offsets.first()?);
@@ -61,13 +73,8 @@ impl<'a> Blocks<'a> {
         let tops = (0..planes).flat_map(|plane| {
             (0..layout.height).step_by(self.size[0]).map(move |top| plane * layout.height + top)
         });
-        let is_usual =
-            |tag| self.file.number(self.page, tag).is_ok_and(|own| own.unwrap_or(1) == 1);
-        let is_plain = !self.is_compressed()
-            && layout.photometric < YCBCR
-            && layout.bits == 8 * Element::native(layout.number).size()
-            && !self.page.has(tags::TILE_WIDTH)
-            && [tags::FILL_ORDER, tags::PREDICTOR].into_iter().all(is_usual);
+        let is_plain =
+            !self.is_compressed() && self.are_whole_values() && self.is_usual(tags::PREDICTOR);
         let is_one_run =
             offsets.iter().copied().eq(tops.map(|top| start.saturating_add(top as u64 * row)))
                 && (lengths.is_empty()

@@ -1,10 +1,13 @@
 //! Strips and tiles that are compressed, or packed in bits, by way of tiff-reader.
 
+use std::io::Read;
 use std::sync::Arc;
 
+use flate2::bufread::ZlibDecoder;
 use rayon::prelude::*;
+use tiff_reader::filters::fix_endianness_and_predict;
 use tiff_reader::source::TiffSource;
-use tiff_reader::{OpenOptions, TiffError, TiffFile};
+use tiff_reader::{ByteOrder, OpenOptions, TiffError, TiffFile};
 
 use super::blocks::Blocks;
 use super::directory::{Form, LONG, SHORT, Tags, Tiff};
@@ -13,7 +16,9 @@ use super::tags;
 use crate::io::guard::{Failure, guarded};
 use crate::io::jpeg;
 
+/// Compressions.
 const JPEG: u64 = 7;
+const DEFLATE: [u64; 2] = [8, 32946];
 
 /// About the bytes that one thread unpacks at a time.
 const BAND: usize = 1 << 18;
@@ -21,6 +26,14 @@ const BAND: usize = 1 << 18;
 impl Blocks<'_> {
     /// The values side by side, in whole bytes. Luma and chroma, or Lab, become red, green and blue.
     pub fn unpack(&self) -> Result<Vec<u8>, Failure> {
+        let Self { layout, offsets, lengths, .. } = self;
+        let is_in_rows = self.are_whole_values() && !layout.is_planar;
+        let strips = layout.height.div_ceil(self.size[0]);
+        let are_all_there =
+            [offsets, lengths].iter().all(|own| own.len() == strips && !own.contains(&0));
+        if DEFLATE.contains(&self.compression) && is_in_rows && are_all_there {
+            return self.inflate();
+        }
         let (file, is_converted) = self.shown()?;
         let options = OpenOptions {
             block_cache_slots: 0,
@@ -45,6 +58,32 @@ impl Blocks<'_> {
         let failure = bytes.par_chunks_mut(rows * row).enumerate().find_map_first(|(at, band)| {
             window(at * rows, band.len() / row).map(|own| band.copy_from_slice(&own)).err()
         });
+        failure.map_or(Ok(bytes), Err)
+    }
+
+    /// The commonest case, straight into its place. tiff-reader copies each strip three times.
+    fn inflate(&self) -> Result<Vec<u8>, Failure> {
+        let Self { file, layout: Layout { bits, samples, height, .. }, .. } = *self;
+        let predictor = file.number(self.page, tags::PREDICTOR)?.unwrap_or(1) as u16;
+        let order =
+            if file.form.big_endian { ByteOrder::BigEndian } else { ByteOrder::LittleEndian };
+        let mut bytes = vec![0; self.layout.bytes() as usize];
+        let row = bytes.len() / height;
+        let inflate = |(at, strip): (usize, &mut [u8])| -> Result<(), Failure> {
+            let packed = file.read(self.offsets[at], self.lengths[at])?;
+            let mut values = ZlibDecoder::new(&packed[..]);
+            // The checksum is at the end.
+            let read = values.read_exact(strip).and_then(|()| values.read(&mut [0]));
+            read.map_err(|cause| format!("its strip {at} is damaged ({cause})"))?;
+            let restore = |row| {
+                fix_endianness_and_predict(row, bits as u16, samples as u16, order, predictor)
+            };
+            strip.chunks_mut(row).try_for_each(restore).map_err(explained)
+        };
+        let strips = bytes.par_chunks_mut(self.size[0] * row).enumerate();
+        let failure = strips
+            .with_min_len(BAND / (self.size[0] * row) + 1)
+            .find_map_first(|strip| guarded(|| inflate(strip)).err());
         failure.map_or(Ok(bytes), Err)
     }
 
