@@ -71,6 +71,8 @@ impl Input {
             }
             Colour::Auto if first.rate > 0 && recipe.mono => 1,
             Colour::Auto => first.channels,
+            // Only red, green and blue have a grey.
+            Colour::Grey if first.axes >= 2 && !first.is_picture() => first.channels,
             _ if !first.is_picture() => {
                 let problem =
                     format!("found {} of {first}, expected grey or colour pictures", first.kind());

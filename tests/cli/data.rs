@@ -165,3 +165,12 @@ fn parts_and_kinds_are_settled_by_their_flags() {
     desk.write("photos/iris.csv", crate::iris().join("\n"));
     assert_eq!(desk.json("inspect photos --kind tables")["samples"], 150);
 }
+
+#[test]
+fn a_training_part_with_nothing_readable_is_an_error() {
+    let desk = Desk::new();
+    desk.write("set/train/empty.png", "");
+    desk.write("set/test/1.png", desk.bytes("photos/camera.png"));
+    desk.refuses("inspect set --skip-unreadable", &["training part"]);
+    desk.refuses("train set --skip-unreadable", &["no samples"]);
+}

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use striate::io::{Dataset, Missing, Picture, ReadOptions, Table, TableOptions};
 use striate::task::{Denoiser, Inpainter};
-use striate::{Sample, Source};
+use striate::{Hierarchy, Preset, Sample, Source};
 
 use crate::reading::{Folder, open};
-use crate::support::{assert_refused, fixture};
+use crate::support::{assert_refused, fixture, normal};
 
 fn awkward(name: &str) -> striate::Result<Dataset> {
     open(&fixture("awkward").join(name))
@@ -184,4 +184,20 @@ fn a_table_past_the_limit_is_refused_unread() {
         std::fs::File::options().write(true).open(folder.write("vast.csv", b"\x1f\x8b")).unwrap();
     file.set_len(striate::limits::TABLE_BYTES + 1).unwrap();
     assert_refused(open(&folder.path("vast.csv")), &["more than 2 GB"]);
+}
+
+#[test]
+fn pictures_and_clips_of_any_bands_get_the_presets_for_their_kind() {
+    for (shape, name) in [(&[40, 40, 4][..], "photos"), (&[8, 20, 20, 2], "video")] {
+        let data = vec![Sample::new(normal(shape, 0).view()).unwrap()];
+        let mut recipe = Preset::fitting(&data).recipe();
+        recipe.layers.truncate(1);
+        recipe.set("layer1.samples=2000").unwrap();
+        let model =
+            Hierarchy::from_bytes(&Hierarchy::train(&recipe, &data).unwrap().to_bytes()).unwrap();
+        assert_eq!(
+            (Preset::fitting(&data).name, model.field(1).unwrap().channels()),
+            (name, shape[shape.len() - 1])
+        );
+    }
 }

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde_json::json;
 use striate::io::{Dataset, Part};
@@ -33,6 +33,10 @@ impl Inspect {
                 let everything = self.reading.open(paths, None, console)?;
                 everything.resampling_note(None).inspect(|note| console.note(note));
                 let part = self.reading.to_learn_from(&everything);
+                ensure!(
+                    !part.is_empty(),
+                    "none of the training part could be read; --part picks another"
+                );
                 data(&part, Values::of(&self.reading.rescaled(&part)?)?, &everything, console)
             }
         }
