@@ -233,3 +233,44 @@ def test_resampling_and_columns_left_out_are_warnings(tmp_path):
         striate.Hierarchy([{"neurons": 2, "patch": 16, "samples": 300}]).fit(tmp_path)
     with pytest.warns(UserWarning, match="class; keep=COLUMN"):
         striate.read_table(ROOT / "data/tables/iris.csv")
+
+
+def test_descriptions_in_their_other_forms(tmp_path):
+    planes, path = values((6, 9, 11), "u1"), tmp_path / "a.tif"
+    pixels = '<Pixels DimensionOrder="XYCZT" SizeC="2" SizeZ="1" SizeT="3"/>'
+    xml = f"<OME><Image>{pixels}</Image></OME><!-- a comment -->"
+    for description, axes in [(xml, None), ("shape=(3,2,9,11)", "tchw")]:
+        tifffile.imwrite(path, planes, description=description, metadata=None)
+        expected = np.moveaxis(planes.reshape(3, 2, 9, 11), 1, -1)
+        assert_allclose(load(path, axes=axes)[0], levels(expected))
+    with pytest.raises(ValueError, match="have no names"):
+        load(path)
+    # libtiff keeps the description of the stack that it takes a page from.
+    page = {"description": "ImageJ=1.54\nimages=6\nslices=6", "compression": "tiff_lzw"}
+    Image.fromarray(planes[0]).save(path, **page)
+    assert_allclose(load(path)[0, ..., 0], levels(planes[0]))
+
+
+def test_a_fourth_band_that_cannot_be_opacity_is_kept(tmp_path):
+    bands = values((9, 11, 4), "f4")
+    tifffile.imwrite(tmp_path / "a.tif", bands, photometric="rgb")
+    assert_array_equal(striate.load(tmp_path / "a.tif")[0][0], bands)
+
+
+def test_opaque_tiles_of_webp_in_a_picture_with_opacity(tmp_path):
+    picture = smooth(4)
+    picture[:16, :, 3] = 255
+    tifffile.imwrite(tmp_path / "a.tif", picture, compression="webp", tile=(16, 16))
+    assert_allclose(load(tmp_path / "a.tif", axes="hwc")[0], levels(picture))
+
+
+def test_gdal_s_files_beside_a_map_are_its_pyramid_and_its_mask(tmp_path):
+    scene, valid = values((20, 30), "u1"), np.tri(20, 30, dtype="u1") * 255
+    keys = [(34735, "H", 4, (1, 1, 0, 0))]
+    tifffile.imwrite(tmp_path / "a.tif", scene, extratags=keys)
+    tifffile.imwrite(tmp_path / "a.tif.ovr", scene[::2, ::2])
+    assert load(tmp_path).shape == (1, 20, 30, 1)
+    tifffile.imwrite(tmp_path / "a.tif.msk", valid)
+    with pytest.raises(ValueError, match=f"{np.sum(valid == 0)} of its 600 values marked"):
+        load(tmp_path)
+    assert load(tmp_path, missing="mean").shape == (1, 20, 30, 1)

@@ -237,3 +237,45 @@ def test_webp_keeps_its_opacity_beside_xmp(restore, tmp_path):
     with Image.open(tmp_path / "out.webp") as found:
         assert found.info["xmp"] == XMP
         assert_array_equal(np.asarray(found)[..., 3], smooth(4)[..., 3])
+
+
+def test_a_palette_s_gaps_become_a_mask(restore, tmp_path):
+    cover = np.where(np.tri(HEIGHT, WIDTH, -15), 255, values(SIZE, "u1", 2)).astype("u1")
+    options = {"colormap": 257 * values((3, 256), "u2", 8), "extratags": [(42113, "s", 0, "255")]}
+    tifffile.imwrite(tmp_path / "in.tif", cover, photometric="palette", metadata=None, **options)
+    with pytest.raises(ValueError, match="marked as no data"):
+        striate.load(tmp_path / "in.tif")
+    restore("in.tif", "out.tif")
+    with tifffile.TiffFile(tmp_path / "out.tif") as found:
+        assert 42113 not in found.pages[0].tags
+        assert_array_equal(found.pages[1].asarray(), cover != 255)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "options"),
+    [
+        ((*SIZE, 4), 2, {"photometric": "rgb"}),
+        ((*SIZE, 7), 2, {}),
+        ((5, *SIZE), 0, {}),
+        ((*SIZE, 7), None, {"metadata": {"axes": "YXC"}}),
+    ],
+)
+def test_told_the_axis_of_its_channels_a_tiff_has_each_restored(
+    cli, program, tmp_path, shape, axis, options
+):
+    noisy = np.uint8(128 + values(shape, "f4") / 10)
+    tifffile.imwrite(tmp_path / "in.tif", noisy, **options)
+    command = ["denoise", "in.tif", "-o", "out.tif", "--fast"]
+    said = subprocess.run([program, *command], cwd=tmp_path, capture_output=True, text=True).stderr
+    assert ("--channel-axis" in said) == (axis is not None)
+    cli(*command, *([] if axis is None else ["--channel-axis", axis]))
+    expected = striate.denoise(
+        noisy, fast=True, channel_axis=2 if axis is None else axis, alpha=False
+    )
+    assert_array_equal(tifffile.imread(tmp_path / "out.tif"), expected)
+
+
+def test_a_world_file_is_missed_aloud(restore, tmp_path):
+    Image.fromarray(smooth(3)).save(tmp_path / "in.png")
+    (tmp_path / "in.pgw").write_text("30\n0\n0\n-30\n500000\n4000000\n")
+    assert "in.pgw is not copied" in restore("in.png", "out.png")

@@ -381,6 +381,7 @@ def by_ffmpeg():
         "mkv": ["libx264 -pix_fmt yuv444p", "ffv1"],
         "webm": ["libvpx-vp9 -pix_fmt yuv420p"],
         "flv": ["flv"],
+        "ogv": ["libtheora"],
         "wmv": ["wmv2"],
     }
     for ending, own in codings.items():

@@ -116,6 +116,10 @@ pub(super) fn read(text: &str, options: &TableOptions) -> Result<Grid, String> {
     let is_units = |row: &&Record| {
         !row.cells.iter().any(|cell| is_number(cell) || (cell.len() > 1 && is_missing(cell)))
     };
+    // pandas writes each level of its names in a row, with nothing above the index.
+    let is_index = |row: &Record| row.cells[0].is_empty();
+    let has_index = is_index(&rows[0]) && !rows.iter().skip(3).any(is_index) && rows.len() > 4;
+    let is_units = |row: &&Record| is_units(row) || (has_index && is_index(row));
     let heading = if has_header {
         1 + rows[1..].iter().take(rows.len().saturating_sub(2).min(2)).take_while(is_units).count()
     } else {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
 
@@ -161,4 +161,11 @@ pub(super) fn open(path: &Path) -> Result<Box<dyn BufRead>> {
 
 pub(super) fn is_gzipped(file: &mut impl BufRead) -> std::io::Result<bool> {
     Ok(file.fill_buf()?.starts_with(&[0x1f, 0x8b]))
+}
+
+/// A name with more after it, as the files that describe another have.
+pub(super) fn with_ending(path: &Path, ending: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(ending);
+    name.into()
 }

@@ -13,10 +13,11 @@ pub(super) fn is_of_classes(name: &str) -> bool {
     ["class", "label"].contains(&&*name.to_lowercase())
 }
 
-/// Whether the column with this name, place and cells is a class, an id or a count of the rows.
+/// Whether the column with this name and these cells is a class, an id or a count of the rows. It
+/// `is_leading` if only ids come before it, as they do in a table that has been saved twice.
 pub(super) fn is_telling<'a>(
     name: Option<&str>,
-    column: usize,
+    is_leading: bool,
     cells: impl ExactSizeIterator<Item = &'a str> + Clone,
 ) -> bool {
     let numbers = || cells.clone().map(|cell| cell.parse::<f64>().unwrap_or(f64::NAN));
@@ -28,11 +29,13 @@ pub(super) fn is_telling<'a>(
     };
     let is_named_so = name.is_some_and(|name| match words(name).last().map(String::as_str) {
         _ if is_of_classes(name) => true,
-        _ if column == 0 && ["", "unnamed: 0"].contains(&&*name.to_lowercase()) => true,
+        _ if is_leading && (name.is_empty() || name.to_lowercase().starts_with("unnamed: 0")) => {
+            true
+        }
         Some("id") => true,
         Some(word) if word.ends_with("id") => cells.len() > 2 && counts_the_rows(),
         Some(word) => COUNTS.contains(&word) && are_distinct(),
         None => name == "#" && are_distinct(),
     });
-    is_named_so || (column == 0 && cells.len() >= TOO_MANY_FOR_CHANCE && counts_the_rows())
+    is_named_so || (is_leading && cells.len() >= TOO_MANY_FOR_CHANCE && counts_the_rows())
 }

@@ -1,7 +1,7 @@
 //! Sounds: WAV, and FLAC by symphonia.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek};
+use std::io::{BufRead, BufReader, Cursor, Read, Seek};
 use std::path::Path;
 
 use symphonia::core::codecs::audio::AudioDecoderOptions;
@@ -52,8 +52,13 @@ pub(super) fn stored(
 }
 
 fn flac(mut file: File) -> Result<StoredArray, Failure> {
-    file.rewind()?;
-    let stream = MediaSourceStream::new(Box::new(file), Default::default());
+    let mut bytes = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
+    // The reader would take an ID3 tag at the end for part of the last block, and lose that.
+    if bytes.last_chunk::<128>().is_some_and(|end| end.starts_with(b"TAG")) {
+        bytes.truncate(bytes.len() - 128);
+    }
+    let stream = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
     let mut format = symphonia::default::get_probe()
         .probe(&Default::default(), stream, Default::default(), Default::default())
         .map_err(|error| match error {

@@ -184,10 +184,12 @@ impl Grid {
             find_all(&options.ignore)?,
             find_all(&options.keep)?,
         );
+        let mut is_leading = true;
         let reason = |column: usize| {
             let name = self.names.as_ref().and_then(|names| names.get(column));
             let all = self.rows.iter().map(|row| row.cell(column));
-            let is_telling = identifiers::is_telling(name.map(String::as_str), column, all);
+            let is_telling = identifiers::is_telling(name.map(String::as_str), is_leading, all);
+            is_leading &= is_telling && !name.is_some_and(|name| identifiers::is_of_classes(name));
             let cells = || {
                 self.rows
                     .iter()
@@ -215,15 +217,6 @@ impl Grid {
 
     /// If the text `is_garbled`, some of its bytes were no letters in its encoding.
     fn into_table(mut self, options: &TableOptions, is_garbled: bool) -> Result<Table, String> {
-        // Two classes would become one.
-        let has_lost_letters =
-            |text: &str| is_garbled && text.contains(char::REPLACEMENT_CHARACTER);
-        if let Some(row) = self.rows.iter().find(|row| has_lost_letters(row.cells.as_slice())) {
-            return Err(format!(
-                "row {}: found text in another encoding, expected UTF-8; save it as CSV UTF-8",
-                row.line
-            ));
-        }
         self.width = self.width.max(self.names.as_ref().map_or(0, Vec::len));
         if let Some(row) = self
             .rows
@@ -238,6 +231,9 @@ impl Grid {
             ));
         }
         let reasons = self.reasons(options)?;
+        if is_garbled {
+            self.check_letters(&reasons)?;
+        }
         let has_cells = |&column: &usize| self.rows.iter().any(|row| !row.cell(column).is_empty());
         let (numeric, others): (Vec<usize>, Vec<usize>) =
             (0..self.width).filter(has_cells).partition(|&column| reasons[column].is_none());
@@ -264,8 +260,11 @@ impl Grid {
             others.into_iter().filter_map(aside).collect(),
         );
         let mut notes = self.notes(&reasons, missing, self.rows.len() - kept.len());
-        if self.names.iter().flatten().any(|name| has_lost_letters(name)) {
-            notes.push("Its header is in another encoding than UTF-8, so some letters of its names are lost.".into());
+        if is_garbled {
+            notes.push(
+                "It is in another encoding than UTF-8, so some letters of its text are lost."
+                    .into(),
+            );
         }
         Ok(Table {
             values,
@@ -275,6 +274,22 @@ impl Grid {
             set_aside,
             notes,
         })
+    }
+
+    /// Refuses cells whose lost letters could make two classes one: any in a column of labels or
+    /// numbers, and in other text more than an accent here and there.
+    fn check_letters(&self, reasons: &[Option<SetAside>]) -> Result<(), String> {
+        let is_spoilt = |(cell, reason): (&str, &Option<SetAside>)| match reason {
+            Some(SetAside::Ignored) => false,
+            Some(SetAside::Text) => cell.contains("\u{fffd}\u{fffd}"),
+            _ => cell.contains('\u{fffd}'),
+        };
+        match self.rows.iter().find(|row| row.cells.iter().zip(reasons).any(is_spoilt)) {
+            Some(Record { line, .. }) => Err(format!(
+                "row {line}: found text in another encoding, expected UTF-8; save it as CSV UTF-8"
+            )),
+            None => Ok(()),
+        }
     }
 
     fn fill_with_means(&self, values: &mut Array2<f64>, columns: &[usize]) -> Result<(), String> {

@@ -56,11 +56,12 @@ pub(super) fn decode(mut file: BufReader<File>) -> Result<StoredArray, Failure> 
     }
 
     let (left, step) = (size.saturating_sub(file.stream_position()?), width * channels);
-    let is_unknown = |len: u64| {
-        len == 0 || NO_LENGTHS.iter().any(|&none| len == none || len == none / step * step)
-    };
+    let is_unknown =
+        |len: u64| NO_LENGTHS.iter().any(|&none| len == none || len == none / step * step);
     let len = match long_len.unwrap_or(stated) {
-        len if is_unknown(len) && (len == 0 || len > left) => left,
+        // A recorder that was stopped has left its header unfinished.
+        0 if field(&start, 4, 4)? + 8 != size => left,
+        len if is_unknown(len) && len > left => left,
         len => len,
     };
     if len > left {

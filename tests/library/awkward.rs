@@ -201,3 +201,47 @@ fn pictures_and_clips_of_any_bands_get_the_presets_for_their_kind() {
         );
     }
 }
+
+#[test]
+fn a_table_saved_twice_or_with_two_rows_of_names_has_only_its_data() {
+    let rows =
+        String::from_iter((0..30).map(|row| format!("{row},{row},{}.5,{}\n", row % 7, row % 3)));
+    for heading in [",Unnamed: 0,a,b\n", "\"\",X,a,b\n", ",id,a,b\n,,1,2\n"] {
+        let found = table("a.csv", &format!("{heading}{rows}")).unwrap();
+        assert_eq!(found.values.dim(), (30, 2), "{heading}");
+    }
+}
+
+#[test]
+fn lost_letters_are_refused_only_where_they_could_join_classes() {
+    let folder = Folder::new();
+    let read = |city: &[u8], options: &TableOptions| {
+        Table::read(
+            folder.write("a.csv", [b"city,a,b\n", city, b",1,2\nBern,3,5\n"].concat()),
+            options,
+        )
+    };
+    let [label, ignore] = [(Some("city".into()), vec![]), (None, vec!["city".into()])]
+        .map(|(label, ignore)| TableOptions { label, ignore, ..Default::default() });
+    assert!(read(b"Z\xfcrich", &Default::default()).unwrap().notes.concat().contains("encoding"));
+    assert_refused(read(b"Z\xfcrich", &label), &["row 2", "encoding"]);
+    assert_refused(read(b"\xea\xee\xf2", &Default::default()), &["row 2", "encoding"]);
+    assert_eq!(read(b"\xea\xee\xf2", &ignore).unwrap().values.sum(), 11.0);
+}
+
+#[test]
+fn what_follows_a_sound_is_not_taken_for_it() {
+    let (folder, whole) =
+        (Folder::new(), |name| std::fs::read(fixture("parsers").join(name)).unwrap());
+    let tagged = folder.write("a.flac", [&whole("whole.flac")[..], b"TAG", &[b' '; 125]].concat());
+    assert_eq!(
+        open(&tagged).unwrap().read(0).unwrap(),
+        open(&fixture("parsers/whole.wav")).unwrap().read(0).unwrap()
+    );
+
+    let mut wav = whole("whole.wav");
+    wav[40..44].fill(0);
+    assert_refused(open(&folder.write("empty.wav", &wav)), &["[0, 2]"]);
+    wav[4..8].fill(0);
+    assert_eq!(open(&folder.write("unfinished.wav", &wav)).unwrap().shape(0).to_vec(), [9, 2]);
+}

@@ -49,6 +49,13 @@ fn parts_are_found_at_any_depth_and_under_their_usual_names() {
         ("train2017 val2017", "Train: Validation:"),
         ("Train400 Test68", "Train: Test:"),
         ("trainA trainB testA testB", "Train: Train: Test: Test:"),
+        ("VOCtrainval_06-Nov-2007 VOCtest_06-Nov-2007", "Train: Test:"),
+        ("data/train data/val test", "Train: Validation: Test:"),
+        ("s1/train s1/test s2/train", "Train:s1 Train:s2 Test:s1"),
+        (
+            "train/cat train/dog train/val/cat test/dog",
+            "Train:cat Train:dog Validation:cat Test:dog",
+        ),
         ("train dev", "Train: Validation:"),
         ("train/train train/val test", "Train: Validation: Test:"),
         ("train/a/images train/b/images val/images", "Train:a Train:b Validation:"),
@@ -80,6 +87,13 @@ fn a_class_may_have_the_word_for_a_part() {
 fn a_layout_that_reads_two_ways_is_refused_until_it_is_settled() {
     for (layout, as_parts, as_classes) in [
         ("final_test my_train", "Train: Test:", ":final_test :my_train"),
+        ("images test", "Train: Test:", ":images :test"),
+        (". test", "Train: Test:", ": :"),
+        (
+            "background/a background/b evaluation/c evaluation/d",
+            "Train:a Train:b Validation:c Validation:d",
+            ":background :background :evaluation :evaluation",
+        ),
         ("2019/train 2020/test", "Train: Test:", ":2019 :2020"),
         ("cat dog test/cat", "Train:cat Train:dog Test:cat", ":cat :dog :test"),
         ("all/a all/b test/a", "Train:a Train:b Test:a", ":all :all :test"),
@@ -92,10 +106,42 @@ fn a_layout_that_reads_two_ways_is_refused_until_it_is_settled() {
     }
     let flat = Folder::new();
     ["train_1.png", "train_2.png", "test_1.png"].iter().for_each(|name| flat.picture(name, 2));
+    flat.picture("preview.png", 2);
     assert_refused(flat.open(), &["train_1.png", "--parts yes"]);
     assert_eq!(open_with(&flat, stating(true)).unwrap().training_part().len(), 2);
     assert_refused(open_with(&laid_out("cat dog"), stating(true)), &["expected parts"]);
     assert_refused(open_with(&laid_out("val test"), stating(true)), &["no training part"]);
+}
+
+#[test]
+fn a_class_called_test_gets_a_note() {
+    assert!(
+        laid_out("control test").open().unwrap().notes()[0].contains("--parts yes holds it out")
+    );
+    assert!(laid_out("bullet_train cat dog fox test_tube").open().unwrap().notes().is_empty());
+}
+
+#[test]
+fn arrays_and_tables_are_parts_by_their_names_and_labels_are_no_data() {
+    let arrays = Folder::new();
+    for (part, rows) in [("train", 6), ("test", 2)] {
+        arrays.write(
+            &format!("X{part}.npy"),
+            npy("|u1", "False", &format!("{rows}, 3"), &vec![1; 3 * rows]),
+        );
+        arrays.write(
+            &format!("y{part}.npy"),
+            npy("|u1", "False", &format!("{rows},"), &vec![1; rows]),
+        );
+    }
+    let data = arrays.open().unwrap();
+    assert_eq!((data.len(), data.training_part().len(), data.strays().len()), (8, 6, 2));
+    for names in [["data.csv", "test.csv"], ["adult.csv", "adult_test.csv"]] {
+        let tables = Folder::new();
+        names.iter().for_each(|name| drop(tables.write(name, "a,b\n1,2\n")));
+        assert_refused(tables.open(), &[names[1], "--parts yes"]);
+        assert_eq!(summary(&open_with(&tables, stating(true)).unwrap()), "Train: Test:");
+    }
 }
 
 #[test]

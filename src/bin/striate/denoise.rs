@@ -44,8 +44,8 @@ pub struct Job {
     #[arg(long)]
     pub fast: bool,
 
-    /// The axis of a .npy array that holds its channels, from 0 [default: the last or else the
-    /// first, if it has at most 4]
+    /// The axis of a .npy array or a TIFF that holds its channels, from 0 [default: as a TIFF says;
+    /// of an array the last or else the first, if it has at most 4]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(0..3))]
     channel_axis: Option<u8>,
 }
@@ -60,10 +60,11 @@ impl Job {
         let inputs = [Some(self.image.as_path()), self.model.as_deref(), mask];
         let ending = self.output.extension().unwrap_or_default().to_string_lossy();
         let picture = Picture::open_with(&self.image, self.channel_axis.map(usize::from))?;
+        let notes = picture.notes_for(&self.output);
         let picture = picture.fitted_for(&self.output, mask.is_some())?;
         let policy = outputs::sparing(inputs.into_iter().flatten());
         let lock = outputs::claim(&policy, &self.output, &[&ending])?;
-        picture.note_for(&self.output).inspect(|note| console.note(note));
+        notes.iter().for_each(|note| console.note(note));
         Ok((picture, self.model.as_ref().map(Hierarchy::load).transpose()?, lock))
     }
 

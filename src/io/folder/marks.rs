@@ -1,5 +1,7 @@
 //! The names that stand for a part of a data set.
 
+use std::collections::HashSet;
+
 use crate::io::Part;
 use crate::io::words::words;
 
@@ -31,32 +33,66 @@ pub(super) struct Mark {
     is_dev: bool,
 }
 
+fn is_filler(word: &str) -> bool {
+    FILLERS.split_whitespace().any(|filler| filler == word)
+}
+
+/// The words of a name that tell it from another.
+pub(super) fn telling_words(name: &str) -> Vec<String> {
+    words(name).into_iter().filter(|word| !is_filler(word)).collect()
+}
+
 impl Mark {
     pub fn of(name: &str) -> Option<Self> {
         // MNIST's and CIFAR's own names.
-        let words = words(&name.replace("t10k", "test").replace("data_batch", "train"));
-        let is_filler = |word: &str| FILLERS.split_whitespace().any(|filler| filler == word);
-        let (at, &(word, part)) = words.iter().enumerate().find_map(|(at, word)| {
+        let mut rest = telling_words(&name.replace("t10k", "test").replace("data_batch", "train"));
+        let (at, &(word, part)) = rest.iter().enumerate().find_map(|(at, word)| {
             let begins_it = |(own, _): &&(&str, Part)| {
                 word.strip_prefix(own).is_some_and(|rest| rest.is_empty() || is_filler(rest))
             };
             Some((at, PART_WORDS.iter().find(begins_it)?))
         })?;
-        let rest = words.iter().enumerate().filter(|&(own, word)| own != at && !is_filler(word));
+        rest.remove(at);
+        Some(Self { part, rest, is_dev: word == "dev" })
+    }
+
+    /// With the word anywhere in the name, as in `Xtrain`, and also in `contest`.
+    fn run_together(name: &str) -> Option<Self> {
+        let name = name.to_lowercase();
+        let within = PART_WORDS.iter().filter(|(word, _)| name.contains(word));
+        let &(word, part) = within.max_by_key(|(word, _)| word.len())?;
         Some(Self {
             part,
-            rest: rest.map(|(_, word)| word.clone()).collect(),
+            rest: telling_words(&name.replacen(word, " ", 1)),
             is_dev: word == "dev",
         })
     }
 
-    /// The marks of names that stand side by side. `dev` has other meanings, so it counts only
-    /// where nothing else is held out.
-    pub fn of_each(names: impl Iterator<Item = impl AsRef<str>>) -> Vec<Option<Self>> {
-        let mut marks: Vec<_> = names.map(|name| Self::of(name.as_ref())).collect();
+    /// The marks of names that stand side by side.
+    pub fn of_each(names: &[impl AsRef<str>]) -> Vec<Option<Self>> {
+        let each = |of: fn(&str) -> _| Vec::from_iter(names.iter().map(|name| of(name.as_ref())));
+        let (mut marks, loose) = (each(Self::of), each(Self::run_together));
+        if Self::mates(&marks).is_empty() {
+            let mates = Self::mates(&loose);
+            for (mark, loose) in marks.iter_mut().zip(&loose) {
+                *mark = loose.clone().filter(|own| mates.contains(&own.rest)).or(mark.take());
+            }
+        }
+        // `dev` has other meanings, so it counts only where nothing else is held out.
         if marks.iter().flatten().any(|mark| mark.part != Part::Train && !mark.is_dev) {
             marks.iter_mut().for_each(|mark| drop(mark.take_if(|mark| mark.is_dev)));
         }
         marks
+    }
+
+    /// The other words that a name for training shares with one for another part.
+    pub fn mates(marks: &[Option<Self>]) -> HashSet<Vec<String>> {
+        let rests = |is_training: bool| {
+            let own =
+                marks.iter().flatten().filter(|mark| (mark.part == Part::Train) == is_training);
+            HashSet::from_iter(own.map(|mark| mark.rest.clone()))
+        };
+        let training: HashSet<_> = rests(true);
+        &training & &rests(false)
     }
 }

@@ -3,6 +3,7 @@
 mod classes;
 mod marks;
 mod parts;
+mod search;
 mod side_files;
 
 use std::collections::{BTreeMap, HashMap};
@@ -72,6 +73,8 @@ pub(super) struct Strays {
     pub paths: Vec<PathBuf>,
     /// For each reason how many there are, and the place of the first.
     tally: BTreeMap<Stray, (usize, usize)>,
+    /// What else a user should know of the layout.
+    remarks: Vec<String>,
 }
 
 impl Strays {
@@ -85,7 +88,7 @@ impl Strays {
     }
 
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        self.tally.iter().map(|(why, &(count, first))| {
+        let passed_over = self.tally.iter().map(|(why, &(count, first))| {
             let files = counted(count, if *why == Stray::NotData { "other file" } else { "file" });
             let (which, remedy) = match why {
                 Stray::OutsideParts => (" outside the parts", "; --parts no reads them all"),
@@ -94,7 +97,8 @@ impl Strays {
                 Stray::NotData => ("", ""),
             };
             format!("Passed over {files}{which}, such as {}{remedy}.", self.paths[first].display())
-        })
+        });
+        passed_over.chain(self.remarks.iter().cloned())
     }
 }
 

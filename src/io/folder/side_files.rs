@@ -1,6 +1,7 @@
 //! Telling a folder's data from the results, labels and previews that lie beside it.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::{Found, Stray, Strays, is_hidden, name};
@@ -23,7 +24,11 @@ pub(super) fn take_out(
 ) -> Result<(), String> {
     others.iter().for_each(|path| strays.add(Stray::NotData, path.clone()));
     strays.take(Stray::NotData, files, |Found { path, .. }| {
-        path.extension().is_some_and(|ending| ending == "gz") && path.with_extension("").is_file()
+        // A packed copy, or GDAL's pyramid or mask.
+        let is_beside = |ending: &OsStr| {
+            ["gz", "ovr", "msk"].iter().any(|own| ending.eq_ignore_ascii_case(own))
+        };
+        path.extension().is_some_and(is_beside) && path.with_extension("").is_file()
     });
     files.retain(|file| file.format != Format::Idx || !name(&file.path).contains("labels"));
     let results = results(files, others);
@@ -47,7 +52,25 @@ pub(super) fn take_out(
     }
     let main = main.map(|(&main, _)| main);
     strays.take(Stray::OtherKind, files, |file| Some(group(file)) != main);
+    if options.axes.as_ref().is_none_or(|axes| axes.len() > 1) {
+        let labels = lists_of_labels(files);
+        strays.take(Stray::NotData, files, |file| labels.contains(&file.path));
+    }
     Ok(())
+}
+
+/// Among a few arrays, those such as `y_train.npy` that have one number for each sample of another.
+fn lists_of_labels(files: &[Found]) -> Vec<PathBuf> {
+    let few = files.iter().filter(|file| file.format == Format::Npy && files.len() <= A_FEW);
+    let shapes = few.filter_map(|file| Some((&file.path, shape_of_npy(&file.path)?)));
+    let (lists, data): (Vec<_>, Vec<_>) =
+        shapes.partition(|(_, shape)| matches!(shape[..], [_] | [_, 1]));
+    let is_of_data = |list: &[usize]| data.iter().any(|(_, shape)| shape.first() == list.first());
+    lists.into_iter().filter(|(_, list)| is_of_data(list)).map(|(path, _)| path.clone()).collect()
+}
+
+fn shape_of_npy(path: &Path) -> Option<Vec<usize>> {
+    Some(ArrayFile::open(path, npy::read_header).ok()?.header.shape)
 }
 
 /// The files that striate made from the data beside them.
@@ -122,9 +145,7 @@ fn check_is_most(
 fn size_of(files: &[&Found]) -> usize {
     let shapes = |Found { path, format, .. }: &Found| {
         let listed = match format {
-            Format::Npy => {
-                return Some(vec![ArrayFile::open(path, npy::read_header).ok()?.header.shape]);
-            }
+            Format::Npy => return Some(vec![shape_of_npy(path)?]),
             Format::Npz => npz::list(path).ok()?,
             Format::Mat => mat::list(path).ok()?,
             _ => return None,

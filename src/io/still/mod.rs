@@ -50,7 +50,8 @@ impl Picture {
         Self::open_with(path, None)
     }
 
-    /// As [`Picture::open`], and told which of an array's three axes, from 0, holds the channels.
+    /// As [`Picture::open`], and told which of the three axes of an array or a TIFF, from 0, holds the
+    /// channels. None of a TIFF's is then opacity.
     ///
     /// # Errors
     /// As [`Picture::open`], or if the file has no such axis.
@@ -58,10 +59,7 @@ impl Picture {
         let path = path.as_ref();
         let picture = match Format::of(path)? {
             Some(Format::Npy) => Self::of_array(path, channel_axis)?,
-            Some(Format::Picture) | None => {
-                require(channel_axis.is_none(), "channel-axis", "an image file", "a .npy array")?;
-                Self::of_image(path)?
-            }
+            Some(Format::Picture) | None => Self::of_image(path, channel_axis)?,
             Some(_) => {
                 let problem =
                     format!("found another kind of file, expected .npy or {}", picture::READABLE);
@@ -80,9 +78,24 @@ impl Picture {
         Self { gap_value: page.gap_value(), page, metadata, channel_axis }
     }
 
-    fn of_image(path: &Path) -> Result<Self> {
+    fn of_image(path: &Path, channel_axis: Option<usize>) -> Result<Self> {
         let file = PictureFile::open(path)?;
-        let ((page, _), mut metadata) = (file.still(path)?, Metadata::of(&file, path)?);
+        let (page, mut metadata) = match &file {
+            PictureFile::Tiff(stack) => {
+                let (page, plan) =
+                    picture::decoding(path, ImageFormat::Tiff, || stack.picture(channel_axis))?;
+                (page, Metadata::of_tiff(plan, path))
+            }
+            PictureFile::Whole(format, bytes) => {
+                require(
+                    channel_axis.is_none(),
+                    "channel-axis",
+                    "an image file",
+                    "a .npy array or a TIFF",
+                )?;
+                (file.still(path)?.0, Metadata::of_file(*format, bytes, path)?)
+            }
+        };
         // A profile for inks does not fit the colours that they may have been turned into.
         let space: &[u8] = match page.bands() {
             _ if page.colours == Colours::Inks => b"CMYK",

@@ -14,7 +14,7 @@ use super::Picture;
 use crate::error::{Error, Result, counted};
 use crate::io::element::{Element, Number};
 use crate::io::guard::Failure;
-use crate::io::page::{Colours, Page};
+use crate::io::page::{Alpha, Colours, Page};
 use crate::io::picture::permuted;
 use crate::io::stored::StoredArray;
 use crate::io::{AtomicFile, npy};
@@ -52,20 +52,28 @@ impl Picture {
         })
     }
 
-    /// A note of any metadata that the format of `path` has no place for.
-    pub fn note_for(&self, path: impl AsRef<Path>) -> Option<String> {
-        let (path, has_gaps) = (path.as_ref(), || self.page.gaps().is_some());
-        let container = self.container(path, false).ok()?;
+    /// What a user should know before it is restored and written to `path`, such as any metadata
+    /// that has no place there.
+    pub fn notes_for(&self, path: impl AsRef<Path>) -> Vec<String> {
+        let Ok(container) = self.container(path.as_ref(), false) else { return Vec::new() };
         let mut lost = container.map(|format| self.metadata.lost_in(format)).unwrap_or_default();
-        lost.extend(
-            (container != Some(ImageFormat::Tiff) && has_gaps()).then_some("marks for no data"),
-        );
-        let (path, all) = (path.display(), lost.join(", "));
-        (!lost.is_empty()).then(|| format!("{path} has no place for the picture's {all}."))
+        if container != Some(ImageFormat::Tiff) && self.page.gaps().is_some() {
+            lost.push("marks for no data");
+        }
+        let (path, all) = (path.as_ref().display(), lost.join(", "));
+        let may_be_a_band = self.metadata.is_of_tiff()
+            && self.page.alpha == Some(Alpha::Straight)
+            && self.page.alpha_varies();
+        let notes = [
+            (!lost.is_empty()).then(|| format!("{path} has no place for the picture's {all}.")),
+            self.metadata.beside.as_ref().map(|file| format!("{} is not copied to go with {path}.", file.display())),
+            may_be_a_band.then(|| "The last channel is marked as opacity, and stays as it is; --channel-axis takes it for a band.".into()),
+        ];
+        notes.into_iter().flatten().collect()
     }
 
     /// Writes it as PNG, TIFF, `.npy`, PNM, BMP, lossless WebP or JPEG, by the ending of `path`, with
-    /// as much of its metadata as [that has a place for](Picture::note_for). The file appears once it
+    /// as much of its metadata as [that has a place for](Picture::notes_for). The file appears once it
     /// is complete.
     ///
     /// # Errors

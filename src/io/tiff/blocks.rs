@@ -1,7 +1,7 @@
 //! The values of one page, from its strips or tiles.
 
 use super::directory::{Directory, Tiff};
-use super::layout::{Layout, PALETTE, YCBCR};
+use super::layout::{Layout, YCBCR};
 use super::tags;
 use crate::io::element::{Element, Number};
 use crate::io::guard::Failure;
@@ -105,7 +105,7 @@ impl<'a> Blocks<'a> {
             page.white = ((1 << bits) - 1) as f32;
         }
         no_data.inspect(|&value| self.fill_absent(&mut page.bytes, value));
-        if self.layout.photometric == PALETTE { self.through_palette(page) } else { Ok(page) }
+        Ok(page)
     }
 
     /// GDAL leaves out a block that holds no data, which tiff-reader gives as zeros.
@@ -128,7 +128,7 @@ impl<'a> Blocks<'a> {
     }
 
     /// The colours that a page of indices stands for.
-    fn through_palette(&self, indices: StoredArray) -> Result<StoredArray, Failure> {
+    pub fn through_palette(&self, indices: StoredArray) -> Result<StoredArray, Failure> {
         fn look_up<const SIZE: usize>(
             indices: &StoredArray,
             colours: Vec<[[u8; SIZE]; 3]>,

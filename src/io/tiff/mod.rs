@@ -5,11 +5,12 @@ pub(super) mod directory;
 mod layout;
 mod ome;
 mod series;
+mod still;
 pub(super) mod tags;
 mod unpack;
 mod write;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use tiff_reader::TiffError;
@@ -20,10 +21,12 @@ use self::directory::{Directory, Tiff};
 pub(super) use self::layout::Layout;
 pub(super) use self::series::{Plane, Series};
 pub(super) use self::write::Plan;
+use super::element::{Element, Number};
+use super::format::with_ending;
 use super::guard::{Failure, guarded};
 use super::in_place::InPlace;
 use super::page::{Alpha, Colours, Page};
-use super::picture::permuted;
+use super::picture::{PictureFile, permuted, stored};
 use super::stored::StoredArray;
 use crate::limits;
 use crate::signal::Shape;
@@ -46,7 +49,7 @@ fn check_count(pages: usize) -> Result<(), Failure> {
 /// A file with its directories read, from which any frame can then be decoded.
 pub(super) struct Stack {
     file: Tiff,
-    name: String,
+    path: PathBuf,
     directories: Vec<Directory>,
     layouts: Vec<OnceLock<Layout>>,
     /// The places of those that are neither thumbnails nor masks.
@@ -78,9 +81,16 @@ impl Stack {
         if pages.is_empty() {
             pages.push(0);
         }
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into();
         let layouts = vec![OnceLock::new(); directories.len()];
-        Ok(Self { file, name, directories, layouts, pages, descriptions, are_measurements })
+        Ok(Self {
+            file,
+            path: path.into(),
+            directories,
+            layouts,
+            pages,
+            descriptions,
+            are_measurements,
+        })
     }
 
     fn layout(&self, page: usize) -> Result<Layout, Failure> {
@@ -138,10 +148,10 @@ impl Stack {
         let (file, directory, layout) = (&self.file, &self.directories[page], self.layout(page)?);
         let no_data =
             file.texts(directory, tags::NO_DATA)?.first().and_then(|text| text.parse().ok());
-        let no_data = no_data.filter(|_| !layout.is_converted());
-        let pixels = Blocks::of(file, directory, layout)?.decode(later, no_data)?;
+        let blocks = Blocks::of(file, directory, layout)?;
+        let pixels = blocks.decode(later, no_data)?;
         let alpha = match file.numbers(directory, tags::EXTRA_SAMPLES)?.last() {
-            _ if layout.samples == 1 => None,
+            _ if layout.samples == 1 || !may_be_opacity(&pixels) => None,
             Some(1) => Some(Alpha::Premultiplied),
             Some(2) => Some(Alpha::Straight),
             // OpenCV does not say.
@@ -155,9 +165,21 @@ impl Stack {
             layout::INKS if layout.samples - usize::from(alpha.is_some()) >= 4 => Colours::Inks,
             _ => Colours::Direct,
         };
-        let orientation = self.orientation(page)?;
-        Ok(Page { pixels, colours, alpha, no_data, valid: self.mask_of(page, layout)? }
-            .upright(orientation))
+        let mut found =
+            Page { pixels, colours, alpha, no_data, valid: self.mask_of(page, layout)? };
+        if layout.photometric == layout::PALETTE {
+            // The gaps are told by their indices, which its colours do not keep.
+            let valid =
+                found.gaps().map(|gaps| gaps.into_iter().map(|is_gap| u8::from(!is_gap)).collect());
+            let valid = valid.map(|valid| {
+                stored(Element::native(Number::U8), [layout.height, layout.width, 1], valid)
+            });
+            found = Page {
+                valid: valid.transpose()?,
+                ..Page::new(blocks.through_palette(found.pixels)?, false)
+            };
+        }
+        Ok(found.upright(self.orientation(page)?))
     }
 
     fn orientation(&self, page: usize) -> Result<u8, Failure> {
@@ -167,28 +189,31 @@ impl Stack {
         Ok(if directory.has(tags::GEO_KEYS) { 1 } else { orientation.min(9) as u8 })
     }
 
-    /// GDAL may mark which pixels hold data in a page of its own.
+    /// GDAL may mark which pixels hold data in a page of its own, or in a file beside this one.
     fn mask_of(&self, page: usize, layout: Layout) -> Result<Option<StoredArray>, Failure> {
-        let following = self.directories.iter().enumerate().skip(page + 1).take(32);
-        for (at, directory) in following {
+        let fits = |mask: &StoredArray| {
+            mask.shape.to_vec() == [layout.height, layout.width, 1] && mask.element.size() == 1
+        };
+        for (at, directory) in self.directories.iter().enumerate().skip(page + 1).take(32) {
             match kind(&self.file, directory)? {
                 0 => break,
-                MASK => {
-                    let mask = self.layout(at)?;
-                    if (mask.lengths(), mask.bytes())
-                        == (
-                            vec![layout.height, layout.width],
-                            (layout.height * layout.width) as u64,
-                        )
-                    {
-                        return Ok(Some(self.blocks(at)?.decode(0, None)?));
-                    }
-                }
+                MASK => return Ok(Some(self.blocks(at)?.decode(0, None)?).filter(fits)),
                 _ => {}
             }
         }
-        Ok(None)
+        let is_a_map = self.pages.len() == 1 && self.directories[page].has(tags::GEO_KEYS);
+        let beside = is_a_map.then(|| with_ending(&self.path, ".msk"));
+        let Some(beside) = beside.filter(|path| path.is_file()) else { return Ok(None) };
+        Ok(Some(PictureFile::open(&beside)?.still(&beside)?.0.pixels).filter(fits))
     }
+}
+
+/// tifffile marks any fourth band as opacity, though one that is not from 0 to 1 cannot be.
+fn may_be_opacity(StoredArray { element, shape, bytes, .. }: &StoredArray) -> bool {
+    let mut last = (shape.channels - 1..shape.values()).step_by(shape.channels);
+    matches!(element.number, Number::U8 | Number::U16)
+        || (element.is_float()
+            && last.all(|at| (0.0..=1.0).contains(&element.number.get(bytes, at))))
 }
 
 fn kind(file: &Tiff, directory: &Directory) -> Result<u64, Failure> {

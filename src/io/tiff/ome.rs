@@ -1,6 +1,7 @@
 //! The XML in which an OME-TIFF says which page is which channel, slice and time.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 
 use roxmltree::{Document, Node};
 
@@ -9,7 +10,7 @@ use super::series::{Plane, Series};
 use crate::io::guard::Failure;
 
 pub(super) fn is_ome(description: &str) -> bool {
-    description.ends_with("OME>")
+    description.starts_with('<') && ["</OME>", ":OME>"].iter().any(|end| description.contains(end))
 }
 
 fn named<'a, 'x>(node: Node<'a, 'x>, name: &str) -> impl Iterator<Item = Node<'a, 'x>> {
@@ -33,7 +34,7 @@ pub(super) fn series(stack: &Stack, xml: &str) -> Result<Option<Vec<Series>>, Fa
     let is_here = |run: &Node| {
         let is_own = |file: Node| match root.attribute("UUID") {
             Some(own) => file.text().map(str::trim) == Some(own),
-            None => file.attribute("FileName") == Some(&stack.name),
+            None => file.attribute("FileName").map(OsStr::new) == stack.path.file_name(),
         };
         is_alone || named(*run, "UUID").next().is_none_or(is_own)
     };

@@ -62,7 +62,7 @@ impl Series {
         let frames = named('Z').or(named('T')).or((samples.len() == 1).then_some(0));
         // Given an array with its bands last, tifffile makes a narrow page of each row.
         let may_be_rows =
-            matches!(self.shape()[..], [a, b, c] if 4 * c < a.min(b) || (a == b && c < a));
+            matches!(self.shape()[..], [a, b, c] if 2 * c < a.min(b) || (a == b && c < a));
         if (frames.is_none() && !samples.is_empty()) || (self.has('Q') && may_be_rows) {
             let (shape, letters) = (self.shape(), ["hwc", "tchw", "ntchw"]);
             let example = letters[shape.len().clamp(3, 5) - 3];
@@ -97,16 +97,25 @@ pub(super) struct Shaped {
 
 impl Shaped {
     pub fn among(descriptions: &[String]) -> Option<Self> {
-        descriptions
-            .iter()
-            .find_map(|text| serde_json::from_str(text).ok().filter(|_| text.starts_with('{')))
+        descriptions.iter().find_map(|text| match text.strip_prefix("shape=(") {
+            // As its early versions wrote.
+            Some(old) => {
+                let lengths =
+                    old.split(')').next()?.split_terminator(',').map(|own| own.trim().parse().ok());
+                Some(Self { shape: lengths.collect::<Option<_>>()?, axes: Default::default() })
+            }
+            None => serde_json::from_str(text).ok().filter(|_| text.starts_with('{')),
+        })
     }
 }
 
 impl Stack {
     /// The arrays in the file, by its own description.
     pub fn series(&self) -> Result<Vec<Series>, Failure> {
-        let descriptions = &self.descriptions;
+        let (descriptions, first) = (&self.descriptions, &self.directories[self.pages[0]]);
+        if !descriptions.is_empty() && self.is_an_excerpt() {
+            return self.runs(false);
+        }
         if let Some(xml) = descriptions.iter().find(|text| ome::is_ome(text))
             && let Some(series) = ome::series(self, xml)?
         {
@@ -115,7 +124,6 @@ impl Stack {
         if let Some(text) = descriptions.iter().find(|text| is_imagej(text)) {
             return self.imagej(text);
         }
-        let first = &self.directories[self.pages[0]];
         if let (Some(planes), 1) = (first.entry(tags::METAMORPH_PLANES), self.pages.len()) {
             return Ok(vec![self.described(0, vec![('I', planes.count as usize)])?]);
         }
@@ -135,6 +143,18 @@ impl Stack {
             }
             _ => self.runs(true),
         }
+    }
+
+    /// A program that takes one page from a stack keeps its description. The directory then comes
+    /// just after that page's values, as it does not in a stack that was cut short.
+    fn is_an_excerpt(&self) -> bool {
+        let [only] = self.pages[..] else { return false };
+        let (Ok(blocks), Some(first)) = (self.blocks(only), self.directories[only].entries.first())
+        else {
+            return false;
+        };
+        blocks.offsets.iter().all(|&start| start < first.at)
+            && blocks.plain_start().is_none_or(|start| first.at - start < 2 * blocks.layout.bytes())
     }
 
     /// Pages of one layout, one after another. If `is_described`, any array of tifffile's stands apart.

@@ -1,9 +1,11 @@
 //! Strips and tiles that are compressed, or packed in bits, by way of tiff-reader.
 
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::sync::Arc;
 
 use flate2::bufread::ZlibDecoder;
+use image::codecs::webp::WebPDecoder;
+use image::{DynamicImage, ImageDecoder};
 use rayon::prelude::*;
 use tiff_reader::filters::fix_endianness_and_predict;
 use tiff_reader::source::TiffSource;
@@ -18,6 +20,7 @@ use crate::io::jpeg;
 
 /// Compressions.
 const JPEG: u64 = 7;
+const WEBP: u64 = 50001;
 const DEFLATE: [u64; 2] = [8, 32946];
 
 /// About the bytes that one thread unpacks at a time.
@@ -92,7 +95,8 @@ impl Blocks<'_> {
         let Self { file, page, layout, offsets, lengths, .. } = self;
         let spans = || offsets.iter().copied().zip(lengths.iter().copied());
         spans().try_for_each(|(start, len)| file.check_span(start, len))?;
-        let is_jpeg = self.compression == JPEG;
+        let (is_jpeg, is_picture) =
+            (self.compression == JPEG, [JPEG, WEBP].contains(&self.compression));
         let to_rgb = is_jpeg && layout.photometric == YCBCR && !layout.is_planar;
         let is_converted = layout.photometric >= YCBCR && !to_rgb;
         let is_needed = |tag| {
@@ -104,10 +108,10 @@ impl Blocks<'_> {
         if !is_converted {
             needed.set(tags::PHOTOMETRIC, SHORT, &[GREY]);
         }
-        let jpegs = is_jpeg.then(|| {
+        let pictures = is_picture.then(|| {
             let pixel = [self.size[1], if layout.is_planar { 1 } else { layout.samples }];
             let ([starts, lens], size) = (Self::places(page), self.size[0] * pixel[0] * pixel[1]);
-            needed.set(starts, LONG, &Vec::from_iter((OnePage::JPEGS..).take(offsets.len())));
+            needed.set(starts, LONG, &Vec::from_iter((OnePage::PICTURES..).take(offsets.len())));
             needed.set(
                 lens,
                 LONG,
@@ -116,22 +120,24 @@ impl Blocks<'_> {
             needed.set(tags::COMPRESSION, SHORT, &[1]);
             needed.take(tags::FILL_ORDER);
             let tables = needed.take(tags::JPEG_TABLES).unwrap_or_default();
-            Jpegs {
+            Pictures {
                 spans: spans().collect(),
                 tables,
                 shape: [self.size[0], pixel[0], pixel[1]],
                 to_rgb,
             }
         });
-        if is_jpeg && layout.bits != 8 {
-            return Err(
-                format!("its compression, JPEG of {} bits, is not read", layout.bits).into()
-            );
+        if is_picture && layout.bits != 8 {
+            return Err(format!(
+                "its compression, JPEG or WebP of {} bits, is not read",
+                layout.bits
+            )
+            .into());
         }
         let form = Form { is_wide: true, ..file.form };
         let (directory, first) = Tags::written(&[needed], form, OnePage::DIRECTORY);
         Ok((
-            OnePage { file: Tiff::clone(file), header: form.header(first), directory, jpegs },
+            OnePage { file: Tiff::clone(file), header: form.header(first), directory, pictures },
             is_converted,
         ))
     }
@@ -153,11 +159,12 @@ struct OnePage {
     file: Tiff,
     header: Vec<u8>,
     directory: Vec<u8>,
-    jpegs: Option<Jpegs>,
+    pictures: Option<Pictures>,
 }
 
-/// Blocks of JPEG are shown already decoded, since tiff-reader would bring a second, slower decoder.
-struct Jpegs {
+/// Blocks of JPEG and WebP are shown already decoded. tiff-reader would bring a second, slower
+/// decoder for the one, and refuses an opaque block of the other in a picture with opacity.
+struct Pictures {
     spans: Vec<(u64, u64)>,
     tables: Vec<u8>,
     shape: [usize; 3],
@@ -165,20 +172,23 @@ struct Jpegs {
 }
 
 impl OnePage {
-    const JPEGS: u64 = 1 << 61;
+    const PICTURES: u64 = 1 << 61;
     const DIRECTORY: u64 = 1 << 62;
 
     fn read(&self, start: u64, len: usize) -> Result<Vec<u8>, Failure> {
         let damaged = "its strips or tiles are damaged";
-        let own = match (start, &self.jpegs) {
+        let own = match (start, &self.pictures) {
             (0, _) => &self.header[..],
             (Self::DIRECTORY.., _) => {
                 self.directory.get((start - Self::DIRECTORY) as usize..).ok_or(damaged)?
             }
-            (Self::JPEGS.., Some(Jpegs { spans, tables, shape, to_rgb })) => {
-                let &(start, size) = spans.get((start - Self::JPEGS) as usize).ok_or(damaged)?;
-                let mut bytes =
-                    jpeg::decode_block(tables, &self.file.read(start, size)?, *shape, *to_rgb)?;
+            (Self::PICTURES.., Some(Pictures { spans, tables, shape, to_rgb })) => {
+                let &(start, size) = spans.get((start - Self::PICTURES) as usize).ok_or(damaged)?;
+                let block = self.file.read(start, size)?;
+                let mut bytes = match block.starts_with(b"RIFF") {
+                    true => decode_webp(&block, *shape)?,
+                    false => jpeg::decode_block(tables, &block, *shape, *to_rgb)?,
+                };
                 // tiff-reader refuses one that is too short.
                 bytes.truncate(len);
                 return Ok(bytes);
@@ -187,6 +197,16 @@ impl OnePage {
         };
         Ok(own.get(..len).ok_or(damaged)?.into())
     }
+}
+
+fn decode_webp(block: &[u8], [rows, columns, channels]: [usize; 3]) -> Result<Vec<u8>, Failure> {
+    let decoder = WebPDecoder::new(Cursor::new(block))?;
+    let (width, height) = decoder.dimensions();
+    if width as usize != columns || height as usize > rows || !matches!(channels, 3 | 4) {
+        return Err("its strips or tiles are damaged".into());
+    }
+    let image = DynamicImage::from_decoder(decoder)?;
+    Ok(if channels == 4 { image.into_rgba8().into_raw() } else { image.into_rgb8().into_raw() })
 }
 
 impl TiffSource for OnePage {

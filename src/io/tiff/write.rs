@@ -5,6 +5,7 @@ use std::io::Write;
 
 use super::directory::{LONG, SHORT, Tags, text_of};
 use super::series::is_of_a_microscope;
+use super::still::turned;
 use super::{MASK, Plane, Stack, layout, tags};
 use crate::io::element::{Element, Number};
 use crate::io::guard::Failure;
@@ -18,6 +19,8 @@ pub(in crate::io) struct Plan {
     /// The tags of each page, and which share of the channels it holds.
     pub pages: Vec<(Tags, usize)>,
     is_planar: bool,
+    /// Whether each page is a row of the picture, and not a share of its channels.
+    pub(super) pages_are_rows: bool,
     /// If that is fewer than the type of number has.
     bits: Option<usize>,
     /// As EXIF numbers it, before the picture was turned upright.
@@ -26,10 +29,11 @@ pub(in crate::io) struct Plan {
 
 impl Stack {
     /// For the picture that these planes make.
-    pub fn plan(&self, planes: &[Plane]) -> Result<Plan, Failure> {
+    pub(super) fn plan(&self, planes: &[Plane]) -> Result<Plan, Failure> {
         let layout = self.layout(planes[0].page)?;
         let is_kept = |tag| {
-            let is_stale = layout.is_converted() && tags::OF_COLOURS.contains(&tag);
+            let is_stale = (layout.is_converted() && tags::OF_COLOURS.contains(&tag))
+                || (layout.photometric == layout::PALETTE && tag == tags::NO_DATA);
             !is_stale && !tags::OF_STORAGE.contains(&tag) && !tags::OF_THIS_FILE.contains(&tag)
         };
         let mut order = Vec::from_iter(0..planes.len());
@@ -40,6 +44,7 @@ impl Stack {
         Ok(Plan {
             pages: order.into_iter().map(page).collect::<Result<_, Failure>>()?,
             is_planar: layout.is_planar,
+            pages_are_rows: false,
             bits: Some(layout.bits).filter(|bits| bits % 8 != 0 && !layout.is_converted()),
             orientation: self.orientation(planes[0].page)?,
         })
@@ -49,7 +54,13 @@ impl Stack {
 impl Plan {
     /// One page with these tags.
     pub fn of(tags: Tags) -> Self {
-        Self { pages: vec![(tags, 0)], is_planar: false, bits: None, orientation: 1 }
+        Self {
+            pages: vec![(tags, 0)],
+            is_planar: false,
+            pages_are_rows: false,
+            bits: None,
+            orientation: 1,
+        }
     }
 
     pub fn packs_bits(&self) -> bool {
@@ -67,7 +78,8 @@ impl Plan {
 
     /// Each page or plane is one strip, with no compression.
     pub fn write(mut self, picture: &Page, file: &mut dyn Write) -> Result<(), Failure> {
-        let (pixels, mut form) = (&picture.pixels, self.pages[0].0.form);
+        let rows = self.pages_are_rows.then(|| turned(&picture.pixels, [1, 2, 0]));
+        let (pixels, mut form) = (rows.as_ref().unwrap_or(&picture.pixels), self.pages[0].0.form);
         form.is_wide |= pixels.bytes.len() > 3 << 30;
         let ([_, height, width], channels) = (pixels.shape.dims, pixels.shape.channels);
         let samples = channels / self.pages.len();

@@ -4,6 +4,8 @@ mod exif;
 mod read;
 mod write;
 
+use std::path::PathBuf;
+
 use image::ImageFormat;
 use img_parts::jpeg::JpegSegment;
 use img_parts::png::PngChunk;
@@ -26,6 +28,8 @@ pub(super) struct Metadata {
     xmp: Option<Vec<u8>>,
     resolution: Option<Resolution>,
     own: Own,
+    /// A file beside the picture's that places it on a map.
+    pub beside: Option<PathBuf>,
 }
 
 /// Pixels across and down in a `unit` of so many metres. With no unit, only their ratio counts.
@@ -54,6 +58,10 @@ enum Own {
 }
 
 impl Metadata {
+    pub fn is_of_tiff(&self) -> bool {
+        matches!(self.own, Own::Tiff(_))
+    }
+
     /// Once the values no longer mean what their file said.
     pub fn forget_format(&mut self) {
         self.own = Own::Nothing;

@@ -12,38 +12,42 @@ use img_parts::{Bytes, ImageEXIF, ImageICC};
 use super::{INCH, Metadata, Own, RESOLUTION_IN_BMP, Resolution, XMP_IN_JPEG, XMP_IN_PNG, exif};
 use crate::error::Result;
 use crate::io::element::Element;
+use crate::io::format::with_ending;
 use crate::io::guard::Failure;
-use crate::io::picture::{PictureFile, decoding, exif_of};
+use crate::io::picture::{decoding, exif_of};
 use crate::io::tiff::directory::BYTE;
-use crate::io::tiff::{Stack, tags};
+use crate::io::tiff::{Plan, tags};
 
 const PHOTOSHOP_IN_JPEG: &[u8] = b"Photoshop 3.0\0";
 
 impl Metadata {
     /// For the picture once it is upright.
-    pub fn of(file: &PictureFile, path: &Path) -> Result<Self> {
-        let (mut found, orientation) = match file {
-            PictureFile::Tiff(stack) => decoding(path, ImageFormat::Tiff, || Self::of_tiff(stack))?,
-            PictureFile::Whole(format, bytes) => {
-                let mut found = decoding(path, *format, || Self::of_other(*format, bytes))?;
-                // A block that cannot be read is left out.
-                let upright = found.exif.take().and_then(|block| exif::upright(&block).ok());
-                let orientation = upright.as_ref().map_or(1, |&(_, orientation)| orientation);
-                (Self { exif: upright.map(|(block, _)| block), ..found }, orientation)
-            }
-        };
-        found.xmp = found.xmp.map(|xmp| exif::upright_xmp(xmp, orientation));
-        found.resolution.take_if(|Resolution { pixels: [across, down], unit }| {
-            !(*across * *down).is_normal() || (unit.is_none() && across == down)
-        });
-        if let (Some(resolution), 5..=8) = (&mut found.resolution, orientation) {
-            resolution.pixels.reverse();
-        }
-        Ok(found)
+    pub fn of_file(format: ImageFormat, bytes: &[u8], path: &Path) -> Result<Self> {
+        let mut found = decoding(path, format, || Self::as_stored(format, bytes))?;
+        // A block that cannot be read is left out.
+        let (exif, orientation) =
+            found.exif.take().and_then(|block| exif::upright(&block).ok()).unzip();
+        Ok(Self { exif, ..found }.finished(orientation.unwrap_or(1), path))
     }
 
-    fn of_tiff(stack: &Stack) -> Result<(Self, u8), Failure> {
-        let mut plan = stack.plan(&Vec::from_iter(stack.series()?[0].arranged()?))?;
+    fn finished(mut self, orientation: u8, path: &Path) -> Self {
+        self.xmp = self.xmp.map(|xmp| exif::upright_xmp(xmp, orientation));
+        self.resolution.take_if(|Resolution { pixels: [across, down], unit }| {
+            !(*across * *down).is_normal() || (unit.is_none() && across == down)
+        });
+        if let (Some(resolution), 5..=8) = (&mut self.resolution, orientation) {
+            resolution.pixels.reverse();
+        }
+        let world_files = ["tfw", "pgw", "jgw", "wld"].map(|ending| path.with_extension(ending));
+        self.beside = world_files
+            .into_iter()
+            .chain([with_ending(path, ".aux.xml")])
+            .find(|own| own.is_file());
+        self
+    }
+
+    /// For the picture once it is upright.
+    pub fn of_tiff(mut plan: Plan, path: &Path) -> Self {
         let (orientation, first) = (plan.orientation, &mut plan.pages[0].0);
         let fraction = |tag| match first.numbers(tag)[..] {
             [above, below] => above as f64 / below as f64,
@@ -67,10 +71,11 @@ impl Metadata {
             }
         }
         let exif = exif::of_tags(&plan.pages[0].0);
-        Ok((Self { profile, exif, xmp, resolution, own: Own::Tiff(plan) }, orientation))
+        Self { profile, exif, xmp, resolution, own: Own::Tiff(plan), beside: None }
+            .finished(orientation, path)
     }
 
-    fn of_other(format: ImageFormat, bytes: &[u8]) -> Result<Self, Failure> {
+    fn as_stored(format: ImageFormat, bytes: &[u8]) -> Result<Self, Failure> {
         if format == ImageFormat::Jpeg {
             return Ok(Self::of_jpeg(&Jpeg::from_bytes(Bytes::copy_from_slice(bytes))?));
         }
@@ -117,6 +122,7 @@ impl Metadata {
             exif: jpeg.exif().map(Vec::from),
             xmp: after(markers::APP1, XMP_IN_JPEG),
             resolution,
+            beside: None,
             own: Own::Jpeg(
                 jpeg.segments_by_marker(markers::COM).cloned().chain(resources).collect(),
             ),
