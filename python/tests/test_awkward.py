@@ -274,3 +274,16 @@ def test_gdal_s_files_beside_a_map_are_its_pyramid_and_its_mask(tmp_path):
     with pytest.raises(ValueError, match=f"{np.sum(valid == 0)} of its 600 values marked"):
         load(tmp_path)
     assert load(tmp_path, missing="mean").shape == (1, 20, 30, 1)
+
+
+def test_gdal_s_metadata_overrules_the_tag_for_opacity(tmp_path):
+    bands = values((9, 11, 4), "u1")
+    item = '<Item name="COLORINTERP" sample="3" role="colorinterp">Undefined</Item>'
+    tags = [(42112, "s", 0, f"<GDALMetadata>{item}</GDALMetadata>")]
+    tifffile.imwrite(tmp_path / "a.tif", bands, photometric="rgb", extratags=tags)
+    assert_allclose(striate.load(tmp_path / "a.tif")[0][0], levels(bands))
+
+
+def test_tiles_of_jpeg_in_a_cloud_optimised_map():
+    path = AWKWARD / "cloud-optimised.tif"
+    assert_allclose(load(path)[0], levels(tifffile.imread(path)), atol=4 / 255)

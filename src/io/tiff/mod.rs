@@ -151,7 +151,12 @@ impl Stack {
         let blocks = Blocks::of(file, directory, layout)?;
         let pixels = blocks.decode(later, no_data)?;
         let alpha = match file.numbers(directory, tags::EXTRA_SAMPLES)?.last() {
-            _ if layout.samples == 1 || !may_be_opacity(&pixels) => None,
+            Some(1 | 2) | None
+                if layout.samples == 1 || self.names_a_band(page, layout.samples - 1)? =>
+            {
+                None
+            }
+            Some(1 | 2) if !may_be_opacity(&pixels) => None,
             Some(1) => Some(Alpha::Premultiplied),
             Some(2) => Some(Alpha::Straight),
             // OpenCV does not say.
@@ -180,6 +185,13 @@ impl Stack {
             };
         }
         Ok(found.upright(self.orientation(page)?))
+    }
+
+    /// Whether GDAL's own metadata, which overrules the tags, says that a sample is no opacity.
+    fn names_a_band(&self, page: usize, sample: usize) -> Result<bool, Failure> {
+        let said = self.file.texts(&self.directories[page], tags::GDAL_METADATA)?.concat();
+        let meaning = said.split_once(&format!("sample=\"{sample}\" role=\"colorinterp\">"));
+        Ok(meaning.is_some_and(|(_, meaning)| !meaning.starts_with("Alpha")))
     }
 
     fn orientation(&self, page: usize) -> Result<u8, Failure> {

@@ -41,6 +41,7 @@ pub const PROFILE: u16 = 34675;
 pub const GEO_KEYS: u16 = 34735;
 pub const EXIF_WIDTH: u16 = 40962;
 pub const EXIF_HEIGHT: u16 = 40963;
+pub const GDAL_METADATA: u16 = 42112;
 pub const NO_DATA: u16 = 42113;
 
 /// Those that lead to a directory of their own: EXIF's, GPS's and that of interoperability.

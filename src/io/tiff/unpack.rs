@@ -108,24 +108,17 @@ impl Blocks<'_> {
         if !is_converted {
             needed.set(tags::PHOTOMETRIC, SHORT, &[GREY]);
         }
+        let [starts, lens] = Self::places(page);
+        let start = |(&own, at)| if own == 0 { 0 } else { at };
+        needed.set(starts, LONG, &Vec::from_iter(offsets.iter().zip(OnePage::BLOCKS..).map(start)));
         let pictures = is_picture.then(|| {
-            let pixel = [self.size[1], if layout.is_planar { 1 } else { layout.samples }];
-            let ([starts, lens], size) = (Self::places(page), self.size[0] * pixel[0] * pixel[1]);
-            needed.set(starts, LONG, &Vec::from_iter((OnePage::PICTURES..).take(offsets.len())));
-            needed.set(
-                lens,
-                LONG,
-                &Vec::from_iter(lengths.iter().map(|&len| len.min(1) * size as u64)),
-            );
+            let shape =
+                [self.size[0], self.size[1], if layout.is_planar { 1 } else { layout.samples }];
+            let size = shape.iter().product::<usize>() as u64;
+            needed.set(lens, LONG, &Vec::from_iter(lengths.iter().map(|&len| len.min(1) * size)));
             needed.set(tags::COMPRESSION, SHORT, &[1]);
             needed.take(tags::FILL_ORDER);
-            let tables = needed.take(tags::JPEG_TABLES).unwrap_or_default();
-            Pictures {
-                spans: spans().collect(),
-                tables,
-                shape: [self.size[0], pixel[0], pixel[1]],
-                to_rgb,
-            }
+            Pictures { tables: needed.take(tags::JPEG_TABLES).unwrap_or_default(), shape, to_rgb }
         });
         if is_picture && layout.bits != 8 {
             return Err(format!(
@@ -136,10 +129,8 @@ impl Blocks<'_> {
         }
         let form = Form { is_wide: true, ..file.form };
         let (directory, first) = Tags::written(&[needed], form, OnePage::DIRECTORY);
-        Ok((
-            OnePage { file: Tiff::clone(file), header: form.header(first), directory, pictures },
-            is_converted,
-        ))
+        let (header, spans) = (form.header(first), spans().collect());
+        Ok((OnePage { file: Tiff::clone(file), header, directory, spans, pictures }, is_converted))
     }
 }
 
@@ -153,49 +144,56 @@ fn explained(error: TiffError) -> Failure {
     }
 }
 
-/// A file as tiff-reader is shown it: with one directory, of only the tags that it needs, far past
-/// the real end.
+/// A file as tiff-reader is shown it: one directory, of only the tags that it needs, and the blocks
+/// of that page by their numbers. Shown more, it would look for GDAL's marks around each block.
 struct OnePage {
     file: Tiff,
     header: Vec<u8>,
     directory: Vec<u8>,
+    /// Where each block really is, and its length.
+    spans: Vec<(u64, u64)>,
     pictures: Option<Pictures>,
 }
 
 /// Blocks of JPEG and WebP are shown already decoded. tiff-reader would bring a second, slower
 /// decoder for the one, and refuses an opaque block of the other in a picture with opacity.
 struct Pictures {
-    spans: Vec<(u64, u64)>,
     tables: Vec<u8>,
     shape: [usize; 3],
     to_rgb: bool,
 }
 
 impl OnePage {
-    const PICTURES: u64 = 1 << 61;
+    const BLOCKS: u64 = 1 << 61;
     const DIRECTORY: u64 = 1 << 62;
 
     fn read(&self, start: u64, len: usize) -> Result<Vec<u8>, Failure> {
         let damaged = "its strips or tiles are damaged";
-        let own = match (start, &self.pictures) {
-            (0, _) => &self.header[..],
-            (Self::DIRECTORY.., _) => {
-                self.directory.get((start - Self::DIRECTORY) as usize..).ok_or(damaged)?
+        let (part, at) = match start {
+            ..Self::BLOCKS => (&self.header, start),
+            Self::DIRECTORY.. => (&self.directory, start - Self::DIRECTORY),
+            _ => {
+                return self
+                    .block(*self.spans.get((start - Self::BLOCKS) as usize).ok_or(damaged)?, len);
             }
-            (Self::PICTURES.., Some(Pictures { spans, tables, shape, to_rgb })) => {
-                let &(start, size) = spans.get((start - Self::PICTURES) as usize).ok_or(damaged)?;
-                let block = self.file.read(start, size)?;
-                let mut bytes = match block.starts_with(b"RIFF") {
-                    true => decode_webp(&block, *shape)?,
-                    false => jpeg::decode_block(tables, &block, *shape, *to_rgb)?,
-                };
-                // tiff-reader refuses one that is too short.
-                bytes.truncate(len);
-                return Ok(bytes);
-            }
-            _ => return self.file.read(start, len as u64),
         };
-        Ok(own.get(..len).ok_or(damaged)?.into())
+        Ok(part.get(at as usize..).and_then(|rest| rest.get(..len)).ok_or(damaged)?.into())
+    }
+
+    /// Up to `len` bytes. tiff-reader refuses a block that is too short.
+    fn block(&self, (start, size): (u64, u64), len: usize) -> Result<Vec<u8>, Failure> {
+        let block = self.file.read(start, size)?;
+        let mut bytes = match &self.pictures {
+            None => block,
+            Some(Pictures { shape, .. }) if block.starts_with(b"RIFF") => {
+                decode_webp(&block, *shape)?
+            }
+            Some(Pictures { tables, shape, to_rgb }) => {
+                jpeg::decode_block(tables, &block, *shape, *to_rgb)?
+            }
+        };
+        bytes.truncate(len);
+        Ok(bytes)
     }
 }
 
