@@ -97,8 +97,8 @@ impl<'a> Blocks<'a> {
                     bytes
                 }
             }
-            None if self.compression == FAX_4 => self.fax()?,
-            None => self.unpack()?,
+            None if self.compression == FAX_4 => self.check_held().and_then(|()| self.fax())?,
+            None => self.check_held().and_then(|()| self.unpack())?,
         };
         let mut page = stored(Element::native(number), [height, width, samples], bytes)?;
         if bits < 16 && matches!(number, Number::U8 | Number::U16) {
@@ -106,6 +106,24 @@ impl<'a> Blocks<'a> {
         }
         no_data.inspect(|&value| self.fill_absent(&mut page.bytes, value));
         Ok(page)
+    }
+
+    /// The decoders fill a whole page before they find that its blocks are not there. No
+    /// compression but of a blank packs more than 32,768 bytes into one.
+    fn check_held(&self) -> Result<(), Failure> {
+        let (Layout { height, width, samples, is_planar, .. }, [rows, columns]) =
+            (self.layout, self.size);
+        let planes = if is_planar { samples } else { 1 };
+        let count = height.div_ceil(rows) * width.div_ceil(columns) * planes;
+        if self.offsets.len() != count || self.lengths.len() != count {
+            return Err("its strips or tiles are damaged".into());
+        }
+        let size = self.layout.bytes() / (height * width * planes) as u64 * (rows * columns) as u64;
+        let mut blocks = self.offsets.iter().zip(&self.lengths);
+        blocks.try_for_each(|(&start, &len)| match size > len.saturating_mul(1 << 15).max(1 << 26) {
+            true => Err(format!("it is damaged: it claims a block of {size} bytes, which its {len} bytes cannot hold").into()),
+            false => self.file.check_span(start, len),
+        })
     }
 
     /// GDAL leaves out a block that holds no data, which tiff-reader gives as zeros.
@@ -189,6 +207,6 @@ impl<'a> Blocks<'a> {
             fax::decoder::decode_g4(strip, width as u32, Some(rows), add)
                 .ok_or("its fax is damaged")?;
         }
-        if bytes.len() == height * width { Ok(bytes) } else { Err("its strips are damaged".into()) }
+        Ok(bytes)
     }
 }

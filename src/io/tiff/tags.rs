@@ -54,6 +54,9 @@ pub const OF_COLOURS: [u16; 8] = [262, 320, 332, 338, 529, 530, 531, 532];
 pub const OF_STORAGE: [u16; 18] =
     [256, 257, 258, 259, 266, 273, 277, 278, 279, 284, 317, 322, 323, 324, 325, 339, 347, 50674];
 
+/// Those of them that are more than one number.
+pub const LISTS: [u16; 6] = [273, 279, 324, 325, 347, 50674];
+
 /// What would be wrong in another file: the orientation, fax and old JPEG, places in this file as
 /// MetaMorph and Zeiss keep them, and other copies of the picture, such as Photoshop's layers.
 pub const OF_THIS_FILE: [u16; 25] = [

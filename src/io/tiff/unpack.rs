@@ -31,9 +31,7 @@ impl Blocks<'_> {
     pub fn unpack(&self) -> Result<Vec<u8>, Failure> {
         let Self { layout, offsets, lengths, .. } = self;
         let is_in_rows = self.are_whole_values() && !layout.is_planar;
-        let strips = layout.height.div_ceil(self.size[0]);
-        let are_all_there =
-            [offsets, lengths].iter().all(|own| own.len() == strips && !own.contains(&0));
+        let are_all_there = !offsets.contains(&0) && !lengths.contains(&0);
         if DEFLATE.contains(&self.compression) && is_in_rows && are_all_there {
             return self.inflate();
         }
@@ -55,7 +53,10 @@ impl Blocks<'_> {
         let row = self.layout.bytes() as usize / height;
         let rows = (BAND / row).max(1).next_multiple_of(self.size[0]);
         if 2 * rows >= height {
-            return window(0, height);
+            let is_whole = |bytes: &Vec<u8>| bytes.len() == height * row;
+            return Ok(Some(window(0, height)?)
+                .filter(is_whole)
+                .ok_or("its strips or tiles are damaged")?);
         }
         let mut bytes = vec![0; height * row];
         let failure = bytes.par_chunks_mut(rows * row).enumerate().find_map_first(|(at, band)| {
@@ -93,8 +94,6 @@ impl Blocks<'_> {
     /// The page for tiff-reader, and whether that is to convert its colours.
     fn shown(&self) -> Result<(OnePage, bool), Failure> {
         let Self { file, page, layout, offsets, lengths, .. } = self;
-        let spans = || offsets.iter().copied().zip(lengths.iter().copied());
-        spans().try_for_each(|(start, len)| file.check_span(start, len))?;
         let (is_jpeg, is_picture) =
             (self.compression == JPEG, [JPEG, WEBP].contains(&self.compression));
         let to_rgb = is_jpeg && layout.photometric == YCBCR && !layout.is_planar;
@@ -104,7 +103,10 @@ impl Blocks<'_> {
         };
         let mut needed = file.copy(page, &is_needed)?;
         needed.values.dedup_by_key(|(tag, ..)| *tag);
-        needed.set(tags::BITS, SHORT, &[layout.bits as u64]);
+        // It would pass over a number of an unusual type, and see another picture than is seen here.
+        for tag in tags::OF_STORAGE.into_iter().filter(|tag| !tags::LISTS.contains(tag)) {
+            file.number(page, tag)?.inspect(|&number| needed.set(tag, LONG, &[number]));
+        }
         if !is_converted {
             needed.set(tags::PHOTOMETRIC, SHORT, &[GREY]);
         }
@@ -129,7 +131,8 @@ impl Blocks<'_> {
         }
         let form = Form { is_wide: true, ..file.form };
         let (directory, first) = Tags::written(&[needed], form, OnePage::DIRECTORY);
-        let (header, spans) = (form.header(first), spans().collect());
+        let (header, spans) =
+            (form.header(first), offsets.iter().copied().zip(lengths.iter().copied()).collect());
         Ok((OnePage { file: Tiff::clone(file), header, directory, spans, pictures }, is_converted))
     }
 }
