@@ -45,7 +45,7 @@ pub enum Colour {
     /// Colour if any training picture has it.
     #[default]
     Auto,
-    /// One channel.
+    /// One channel in place of red, green and blue. Other bands stay as they are.
     #[serde(alias = "gray")]
     Grey,
     /// Red, green and blue.
