@@ -55,7 +55,7 @@ def denoise(
     """
     threads = _convert.threads(n_threads)
     array = _real(_unmasked(image))
-    masked = np.broadcast_to(np.ma.getmask(image), array.shape)
+    masked = _masked(image)
     pixels, gaps = _channels_last(array, channel_axis), None
     if masked.any():
         colours = _colours(pixels, alpha)
@@ -113,7 +113,8 @@ def inpaint(
         Of any real dtype, in any units. What it holds under the mask does not matter.
     mask : array of shape (height, width), optional
         True, white or a label where a pixel is **missing**, as in scikit-image and unlike
-        :func:`omp`. By default, the pixels that are NaN or, in a masked array, masked.
+        :func:`omp`. By default, the pixels that are NaN or, in a masked array, masked. Masked
+        pixels are never drawn on.
     model : Hierarchy or path, optional
         A model whose first layer is a dictionary, which helps to make the first estimate.
     fast : bool
@@ -131,20 +132,25 @@ def inpaint(
     """
     array = _real(_unmasked(image))
     pixels = _channels_last(array, channel_axis)
+    gaps = np.asarray(_channels_last(_masked(image), channel_axis).any(axis=2))
     if mask is None:
         if array.dtype.kind != "f" and not isinstance(image, np.ma.MaskedArray):
             raise ValueError(f"mask: found none, expected one, since {array.dtype} cannot be NaN")
-        gaps = np.isnan(array) | np.ma.getmask(image)
-        missing = np.asarray(_channels_last(gaps, channel_axis).any(axis=2))
+        missing = gaps | np.isnan(pixels).any(axis=2)
     else:
         missing = _missing(np.asarray(mask), array, channel_axis)
     colours = _for_core(_colours(pixels, alpha))
-    found = _core.inpaint(colours, missing, _model(model), bool(fast), _convert.threads(n_threads))
+    threads = _convert.threads(n_threads)
+    found = _core.inpaint(colours, missing | gaps, _model(model), bool(fast), threads)
     return _with_colours(array, channel_axis, found, where=missing[..., None])
 
 
 def _unmasked(image: ArrayLike) -> ArrayLike:
     return image.data if isinstance(image, np.ma.MaskedArray) else image
+
+
+def _masked(image: ArrayLike) -> NDArray[np.bool_]:
+    return np.broadcast_to(np.ma.getmask(image), np.shape(image))
 
 
 def _real(image: ArrayLike) -> Image:

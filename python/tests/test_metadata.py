@@ -216,11 +216,18 @@ def test_gaps_stay_and_do_not_disturb_the_rest(cli, tmp_path, mark):
         assert_array_equal(file.pages[-1].asarray() if mark == "mask" else ~gaps, ~gaps)
     assert_array_equal(found[gaps], stored[gaps])
     without_gaps = np.square(striate.denoise(noisy) - clean)[~gaps].mean()
-    assert np.square(found - clean)[~gaps].mean() < 1.1 * without_gaps
+    assert np.square((found - clean)[~gaps]).mean() < 1.1 * without_gaps
 
     masked = striate.denoise(np.ma.masked_array(stored, gaps))
     assert_array_equal(masked.mask, gaps)
     assert_array_equal(masked.data, found)
+
+
+def test_inpainting_a_masked_array_draws_nothing_from_its_gaps():
+    clean, _, gaps = noisy_map()
+    scratch = np.roll(gaps, 1, axis=0) & ~gaps
+    filled = striate.inpaint(np.ma.masked_array(np.where(gaps, -9999, clean), gaps), scratch)
+    assert (filled[gaps] == -9999).all() and abs(filled - clean)[scratch].mean() < 15
 
 
 def test_denoising_makes_no_new_gap(cli, tmp_path):
